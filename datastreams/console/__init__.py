@@ -1,0 +1,1 @@
+"""What an operator sees and does. The commands and the admin both call it."""

@@ -1,0 +1,1 @@
+"""Builds the graph of a pipeline. Nothing here runs or connects."""

@@ -1,0 +1,96 @@
+"""Creates topics and asks the cluster about them. Every call blocks for at most a few timeouts."""
+
+import contextlib
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from confluent_kafka import (
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import OffsetSpec
+from confluent_kafka.cimpl import NewTopic
+
+from datastreams.conf import conf
+from datastreams.errors import Unavailable
+from datastreams.kafka.clients import OVERHEAD_BYTES, admin
+
+TIMEOUT = 3.0
+
+
+class TopicInfo(NamedTuple):
+    id: str
+    partitions: int
+
+
+@contextlib.contextmanager
+def asking_kafka() -> Iterator[None]:
+    """Turn the client's errors into `Unavailable`."""
+    try:
+        yield
+    except KafkaException as error:
+        raise Unavailable(f"Kafka is unavailable: {error.args[0].str()}") from error
+
+
+def describe(name: str, timeout: float = TIMEOUT) -> TopicInfo | None:
+    """Return None if there is no such topic."""
+    with asking_kafka():
+        try:
+            asked = admin().describe_topics(TopicCollection([name]), request_timeout=timeout)
+            found = asked[name].result()
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                return None
+            raise
+    return TopicInfo(str(found.topic_id), len(found.partitions))
+
+
+def ensure(name: str, partitions: int | None, config: Mapping[str, str]) -> TopicInfo:
+    """Create the topic if it is missing. One that exists is never altered."""
+    if found := describe(name):
+        return found
+    with asking_kafka():
+        brokers = len(admin().describe_cluster(request_timeout=TIMEOUT).result().nodes)
+        replicas = min(conf().replicas, brokers)
+        defaults = {
+            "retention.ms": str(conf().retention_days * 86_400_000),
+            "max.message.bytes": str(conf().max_record_bytes + OVERHEAD_BYTES),
+            "min.insync.replicas": str(max(1, replicas - 1)),
+        }
+        topic = NewTopic(name, partitions or conf().partitions, replicas, config=defaults | config)
+        try:
+            admin().create_topics([topic], request_timeout=TIMEOUT)[name].result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise
+    deadline = time.monotonic() + TIMEOUT
+    while not (found := describe(name)):
+        if time.monotonic() > deadline:
+            raise Unavailable(f"Kafka has not finished creating the topic {name}.")
+        time.sleep(0.02)
+    return found
+
+
+def offsets(
+    name: str,
+    partitions: Iterable[int],
+    at: Literal["earliest", "latest", "uncommitted"] | int,
+    timeout: float = TIMEOUT,
+) -> dict[int, int]:
+    """Return each partition's offset at an end, or at a time in milliseconds (-1 if none is).
+
+    "latest" stops at the first open transaction; "uncommitted" is the true end.
+    """
+    if isinstance(at, int):
+        spec = OffsetSpec.for_timestamp(at)
+    else:
+        spec = OffsetSpec.earliest() if at == "earliest" else OffsetSpec.latest()
+    level = IsolationLevel["READ_UNCOMMITTED" if at == "uncommitted" else "READ_COMMITTED"]
+    wanted = {TopicPartition(name, number): spec for number in partitions}
+    with asking_kafka():
+        asked = admin().list_offsets(wanted, isolation_level=level, request_timeout=timeout)
+        return {place.partition: answer.result().offset for place, answer in asked.items()}

@@ -1,0 +1,1 @@
+"""What capture remembers across restarts."""

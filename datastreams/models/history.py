@@ -1,0 +1,1 @@
+"""What the console remembers of the last hour."""

@@ -1,0 +1,1 @@
+"""Records published inside a transaction."""

@@ -1,0 +1,2 @@
+def capture() -> None:
+    raise NotImplementedError

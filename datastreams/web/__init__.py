@@ -1,0 +1,1 @@
+"""The HTTP face: credentials, probes and the server."""

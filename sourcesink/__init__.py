@@ -1,0 +1,1 @@
+"""The deployable project: settings, and one small app per example."""
