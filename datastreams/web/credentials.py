@@ -12,6 +12,7 @@ from django.utils.crypto import constant_time_compare
 from datastreams.conf import conf
 
 CHALLENGE = 'Basic realm="datastreams", charset="UTF-8"'
+REFUSAL = "Send API_USERNAME and API_PASSWORD as HTTP Basic credentials."
 
 
 def accepts(username: str, password: str) -> bool:
@@ -40,7 +41,7 @@ def credentials_required(view: Callable[..., HttpResponseBase]) -> Callable[...,
         if admits(request):
             return view(request, *args, **kwargs)
         return HttpResponse(
-            "Send API_USERNAME and API_PASSWORD as HTTP Basic credentials.\n",
+            REFUSAL + "\n",
             content_type="text/plain",
             status=401,
             headers={"WWW-Authenticate": CHALLENGE},

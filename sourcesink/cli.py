@@ -1,0 +1,11 @@
+"""`datastreams X` is `manage.py streams X`, with this project's settings by default."""
+
+import os
+import sys
+
+from django.core.management import execute_from_command_line
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "sourcesink.settings")
+    execute_from_command_line(["datastreams", "streams", *sys.argv[1:]])
