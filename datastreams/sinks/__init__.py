@@ -1,5 +1,26 @@
 """Where records leave Kafka."""
 
 from datastreams.sinks.base import BatchSink, DatabaseSink, FunctionSink, Sink
+from datastreams.sinks.file import FileSink
+from datastreams.sinks.http import HttpBatchSink, HttpSink
+from datastreams.sinks.http_auth import Auth, Basic, Bearer, OAuth2
+from datastreams.sinks.http_request import Request
+from datastreams.sinks.search import SearchSink
+from datastreams.sinks.setting import Setting
 
-__all__ = ["BatchSink", "DatabaseSink", "FunctionSink", "Sink"]
+__all__ = [
+    "Auth",
+    "Basic",
+    "BatchSink",
+    "Bearer",
+    "DatabaseSink",
+    "FileSink",
+    "FunctionSink",
+    "HttpBatchSink",
+    "HttpSink",
+    "OAuth2",
+    "Request",
+    "SearchSink",
+    "Setting",
+    "Sink",
+]
