@@ -100,6 +100,11 @@ REST_ENDPOINT_URL = env.str("REST_ENDPOINT_URL", default="")
 SOAP_ENDPOINT_URL = env.str("SOAP_ENDPOINT_URL", default="")
 FLIGHTS_DIR = env.str("FLIGHTS_DIR", default="")
 SEARCH_URL = env.str("SEARCH_URL", default="")
+DATASTREAMS_DEV_ENV = {
+    "REST_ENDPOINT_URL": "{url}",
+    "SOAP_ENDPOINT_URL": "{url}/ws/orders",
+    "FLIGHTS_DIR": "{dir}/flights",
+}
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["datastreams.web.rest.ApiCredentials"],

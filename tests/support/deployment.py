@@ -13,7 +13,7 @@ from pathlib import Path
 import psycopg
 import requests
 
-from datastreams.devstack.daemons import free_port
+from datastreams.devstack.daemons import HOST, free_port
 from tests.support.services import AUTH, connect, database_url
 from tests.support.waiting import eventually
 
@@ -97,8 +97,9 @@ class Deployment:
     def start(self, command, *args, port=None, wait=True):
         """Run `serve` or `run`. Choose the `port` if the environment must name it."""
         port = port or free_port()
+        address = [f"--host={HOST}", f"--port={port}"]
         process = Process(
-            [sys.executable, "manage.py", "streams", command, "--port", str(port), *args],
+            [sys.executable, "manage.py", "streams", command, *address, *args],
             port,
             self.directory / f"{len(self.processes)}.log",
             env=self.env,

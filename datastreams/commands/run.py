@@ -1,0 +1,13 @@
+"""Run the pipelines alone, serving just the probes and metrics."""
+
+import argparse
+
+from django.core.management.base import BaseCommand
+
+from datastreams.web import server
+
+add_arguments = server.add_arguments
+
+
+def handle(command: BaseCommand, options: argparse.Namespace) -> None:
+    server.become_gunicorn(options, site=False)
