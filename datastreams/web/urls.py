@@ -1,7 +1,10 @@
-"""The probes. `serve` and `run` answer these ahead of a project's own URLs and middleware."""
+"""Probes and metrics. `serve` and `run` answer these ahead of a project's URLs and middleware."""
 
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
+
+from datastreams.console.metrics import metrics
+from datastreams.runtime.supervisor import current
 
 
 def _verdict(good: bool, word: str) -> HttpResponse:
@@ -12,17 +15,13 @@ def _verdict(good: bool, word: str) -> HttpResponse:
 
 
 def live(request: HttpRequest) -> HttpResponse:
-    from datastreams.runtime.supervisor import current
-
     supervisor = current()
     return _verdict(supervisor is None or supervisor.live(), "live")
 
 
 def ready(request: HttpRequest) -> HttpResponse:
-    from datastreams.runtime.supervisor import current
-
     supervisor = current()
     return _verdict(supervisor is None or supervisor.ready(), "ready")
 
 
-urlpatterns = [path("health/live", live), path("health/ready", ready)]
+urlpatterns = [path("health/live", live), path("health/ready", ready), path("metrics", metrics)]

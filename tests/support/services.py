@@ -11,20 +11,24 @@ import psycopg
 from datastreams.devstack import Kafka, Stack
 
 AUTH = ("tester", "test-password")
+SETTINGS = (
+    *("ADMIN", "DATABASE_", "DATASTREAMS", "EMAIL_", "FLIGHTS_", "KAFKA_", "OPEN_PATHS"),
+    *("REST_", "RETAIL_", "SCHEMA_", "SEARCH_", "SOAP_"),
+)
 KAFKA_SETTINGS = {"log.index.size.max.bytes": "262144"}
 
 
 class Services:
     """Names the services in the environment at once, but starts them only when asked."""
 
-    def __init__(self):
+    def __init__(self, **options):
         self._directory = Path(tempfile.mkdtemp(prefix="datastreams-tests-"))
-        self._stack = Stack(self._directory, postgres={"fsync": "off"}, kafka=KAFKA_SETTINGS)
+        defaults = {"postgres": {"fsync": "off"}, "kafka": KAFKA_SETTINGS}
+        self._stack = Stack(self._directory, **defaults | options)
         self._started = False
         # A developer's shell may name real systems, which no test may touch.
-        ours = ("DATASTREAMS", "KAFKA_", "RETAIL_", "REST_", "SOAP_", "SEARCH_", "SCHEMA_")
         for name in list(os.environ):
-            if name.startswith((*ours, "FLIGHTS_", "OPEN_PATHS")) and name != "DATASTREAMS_CACHE":
+            if name.startswith(SETTINGS) and name != "DATASTREAMS_CACHE":
                 del os.environ[name]
         os.environ.update(
             self._stack.environment(),
