@@ -1,0 +1,44 @@
+"""The topics that this project uses, and who reads and writes each."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from datastreams import registry
+from datastreams.console.status import stages_of
+from datastreams.formats.base import Format
+from datastreams.formats.basic import BYTES
+from datastreams.topics import Topic
+
+
+@dataclass
+class Entry:
+    name: str
+    key: Format[Any] = BYTES
+    value: Format[Any] = BYTES
+    #: None for a topic that only Datastreams itself may write to.
+    declared: Topic[Any, Any] | None = None
+    readers: set[str] = field(default_factory=set)
+    writers: set[str] = field(default_factory=set)
+
+
+def catalog() -> dict[str, Entry]:
+    """By name. Other topics of the cluster are not the console's to show."""
+    entries: dict[str, Entry] = {}
+
+    def entry(topic: Topic[Any, Any], suffix: str = "") -> Entry:
+        name = topic.name + suffix
+        return entries.setdefault(name, Entry(name, topic.key, topic.value))
+
+    for pipeline in registry.pipelines:
+        for stage in stages_of(pipeline):
+            entry(stage.topic).readers.add(pipeline.name)
+            for output in stage.outputs:
+                entry(output).writers.add(pipeline.name)
+            if pipeline.dlt:
+                entry(stage.topic, "-dlt").writers.add(pipeline.name)
+    for source in registry.sources:
+        for topic in source.topics:
+            entry(topic).writers.add(source.name)
+    for topic in registry.topics:
+        entry(topic).declared = topic
+    return dict(sorted(entries.items()))

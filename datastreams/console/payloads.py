@@ -1,0 +1,124 @@
+"""Keys and values as text that a person reads and writes, whatever their format."""
+
+import contextlib
+from collections.abc import Buffer, Callable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from datastreams.errors import Reject, Unavailable
+from datastreams.formats.base import Format
+from datastreams.formats.basic import TEXT, Json, Text
+
+_ENCODER = msgspec.json.Encoder(enc_hook=str)
+
+
+class Shown(NamedTuple):
+    text: str
+    #: Why the bytes do not decode, in which case `text` is their hex.
+    problem: str = ""
+    #: What can be read of bytes that do not decode.
+    legible: str = ""
+    #: The size in bytes, if only the start is here.
+    cut_from: int = 0
+
+
+def _is_json(format: Format[Any]) -> bool:
+    return isinstance(format, Json)
+
+
+def _is_text(format: Format[Any]) -> bool:
+    return format is TEXT or isinstance(format, Text)
+
+
+def to_text(format: Format[Any], data: bytes, *, indent: int = 2) -> str:
+    """Raises what the format raises. JSON keeps its own numbers and unknown fields."""
+    value = format.decode(data)
+    if _is_json(format):
+        return msgspec.json.format(data, indent=indent).decode()
+    if isinstance(value, bytes):
+        return value.hex(" ")
+    if _is_text(format) or format.holds is str:
+        return str(value)
+    return msgspec.json.format(_ENCODER.encode(value), indent=indent).decode()
+
+
+def from_text(format: Format[Any], text: str) -> bytes:
+    """The reverse of `to_text`. Raises `Reject`, saying what does not fit, or `Unavailable`."""
+    try:
+        if _is_json(format):
+            data = msgspec.json.format(text.encode(), indent=-1)
+        elif _is_text(format):
+            data = format.encode(format.decode((text if format is TEXT else text.strip()).encode()))
+        elif format.holds is str:
+            data = format.encode(text)
+        elif format.holds is bytes:
+            data = format.encode(bytes.fromhex(text))
+        else:
+            data = format.encode(msgspec.json.decode(text, type=format.holds))
+        format.decode(data)
+    except Unavailable:
+        raise
+    except Exception as error:
+        raise Reject(f"This does not fit {format}: {error}") from error
+    return data
+
+
+def show(format: Format[Any], data: Buffer | None, limit: int, *, indent: int = 2) -> Shown | None:
+    """Never raises. The text has at most `limit` characters."""
+    if data is None:
+        return None
+    data = bytes(data)
+    try:
+        text = to_text(format, data, indent=indent)
+    except Exception as error:
+        start = data[: limit // 3]
+        legible = "".join(c if c.isprintable() else "·" for c in start.decode(errors="replace"))
+        problem = f"It does not decode as {format}: {error}"[:500]
+        return Shown(start.hex(" "), problem, legible, len(data) if start != data else 0)
+    return Shown(text[:limit], cut_from=len(data) if len(text) > limit else 0)
+
+
+def editable(format: Format[Any], data: bytes | None) -> str:
+    """Return the text to start an edit from, which for broken JSON is whatever can be read."""
+    try:
+        return to_text(format, data or b"")
+    except Exception:
+        return (data or b"").decode(errors="replace").replace("\0", "")
+
+
+def plain(data: bytes | None) -> str | None:
+    """Bytes of no known format, such as a header: text if they are text, else hex."""
+    if data is None:
+        return None
+    with contextlib.suppress(UnicodeDecodeError):
+        if (text := data.decode()).isprintable():
+            return text
+    return data.hex(" ")
+
+
+def key_test(format: Format[Any], text: str) -> Callable[[bytes], bool]:
+    """Return a test for the key that a person means by `text`. Raises `Reject` if none could be."""
+    if not _is_json(format):
+        return from_text(format, text).__eq__
+    try:
+        wanted = msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        wanted = text.strip()
+    # Writers space JSON differently, and nobody types {"id": 73} to find 73.
+    parts = list(wanted.values()) if isinstance(wanted, dict) else [wanted]
+    hint = str(parts[0]) if parts and type(parts[0]) in (int, str) else ""
+    needle = hint.encode() if hint.isascii() and hint.replace("-", "").isalnum() else b""
+
+    def test(data: bytes) -> bool:
+        if needle not in data:
+            return False
+        try:
+            key = msgspec.to_builtins(format.decode(data))
+        except Exception:
+            return False
+        if isinstance(key, dict) and len(key) == 1 and not isinstance(wanted, dict):
+            [key] = key.values()
+        return bool(key == wanted or key == text.strip())
+
+    return test
