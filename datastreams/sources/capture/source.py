@@ -1,0 +1,54 @@
+"""The worker that captures one database."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.conf import settings
+
+from datastreams import registry
+from datastreams.sources.capture.topic import CapturedTopic
+from datastreams.topics import Topic
+from datastreams.workers import Source
+
+
+class CaptureSource(Source):
+    """One slot and one engine for all captured tables of a database, on one replica at a time."""
+
+    def __init__(self, alias: str, topics: Sequence[Topic[Any, Any]]) -> None:
+        super().__init__(f"capture/{alias}", topics)
+        self.alias = alias
+        self.captured = [topic for topic in topics if isinstance(topic, CapturedTopic)]
+        #: For status. Replaced whole, since another thread reads it.
+        self.figures: dict[str, Any] = {}
+
+    @staticmethod
+    def declared() -> list[CaptureSource]:
+        return [source for source in registry.sources if isinstance(source, CaptureSource)]
+
+    @property
+    def publication(self) -> str:
+        """The publication that an administrator has made, if one was named."""
+        return max((topic.publication for topic in self.captured), default="")
+
+    def check(self) -> list[str]:
+        return list(self._mistakes())
+
+    def _mistakes(self) -> Iterator[str]:
+        if self.alias not in settings.DATABASES:
+            yield f"A capture names the database {self.alias!r}, which is not in DATABASES."
+        elif "postg" not in str(settings.DATABASES[self.alias].get("ENGINE")):
+            yield f"Only PostgreSQL can be captured, and the database {self.alias!r} is not."
+        if len({topic.publication for topic in self.captured} - {""}) > 1:
+            yield f"The captures of the database {self.alias!r} must share one publication."
+        tables = [topic.table for topic in self.captured]
+        for table in sorted({table for table in tables if tables.count(table) > 1}):
+            yield f"The table {table} is captured twice; let the pipelines share one topic."
+
+    def run(self, stop: threading.Event) -> None:
+        from datastreams.sources.capture.run import run
+
+        run(self, stop)
+
+    def detail(self) -> dict[str, Any]:
+        return {"database": self.alias, "topics": [t.name for t in self.topics], **self.figures}
