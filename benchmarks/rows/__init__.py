@@ -1,0 +1,1 @@
+"""Each module here declares rows of the table with `benchmark()`, and is found by itself."""
