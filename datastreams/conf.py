@@ -35,6 +35,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="
     retention_days: Positive = 30
     max_record_bytes: Positive = 8 * 2**20
     max_parked: Positive = 100_000
+    outbox_databases: list[str] = msgspec.field(default_factory=lambda: ["default"])
     state_dir: str = _environment("DATASTREAMS_STATE_DIR")
     api_username: str = _environment("API_USERNAME")
     api_password: str = _environment("API_PASSWORD")

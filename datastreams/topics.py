@@ -47,7 +47,6 @@ class Topic[K, V]:
         self.value: Format[V] = format_for(value, "value").on_topic(self.name, "value")
         self.partitions = partitions
         self.config = ({"cleanup.policy": "compact"} if compact else {}) | dict(config or {})
-        self._exists = False
         registry.topics.append(self)
 
     def ensure(self) -> cluster.TopicInfo:
@@ -76,20 +75,23 @@ class Topic[K, V]:
         return data
 
     def publish(
-        self, key: K | None, value: V | None, *, headers: Mapping[str, bytes] | None = None
+        self,
+        key: K | None,
+        value: V | None,
+        *,
+        headers: Mapping[str, bytes] | None = None,
+        using: str | None = None,
     ) -> None:
         """Return once Kafka has the record. A value of None is a delete.
 
-        Raises `Reject` for a record that does not fit the topic, and `PublishError` within
-        15 seconds if Kafka does not confirm it.
+        Inside `atomic()` it is sent if and only if that transaction, or the one on `using`,
+        commits. Raises `Reject` for a record that does not fit the topic, and `PublishError`
+        within 15 seconds if Kafka does not confirm it.
         """
         try:
-            record = self.encode(key, value, headers)
-            if not self._exists:
-                self._exists = bool(self.ensure())
+            publishing.publish(self, self.encode(key, value, headers), using)
         except Unavailable as error:
             raise PublishError(str(error)) from error
-        publishing.publish(record)
 
     def __repr__(self) -> str:
         return f"<Topic {self.name}>"

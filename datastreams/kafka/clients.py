@@ -17,7 +17,13 @@ OVERHEAD_BYTES = 64 * 1024
 logger = logging.getLogger("datastreams.kafka")
 
 
+def check_address() -> None:
+    if not (conf().kafka_bootstrap_servers or conf().kafka.get("bootstrap.servers")):
+        raise ImproperlyConfigured("KAFKA_BOOTSTRAP_SERVERS is not set.")
+
+
 def _options(*layers: dict[str, Any]) -> dict[str, Any]:
+    check_address()
     options: dict[str, Any] = {
         "bootstrap.servers": conf().kafka_bootstrap_servers,
         "client.id": "datastreams",
@@ -32,8 +38,6 @@ def _options(*layers: dict[str, Any]) -> dict[str, Any]:
     }
     for layer in layers:
         options |= layer
-    if not options["bootstrap.servers"]:
-        raise ImproperlyConfigured("KAFKA_BOOTSTRAP_SERVERS is not set.")
     return options
 
 

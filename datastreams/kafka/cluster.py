@@ -12,7 +12,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import OffsetSpec
+from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
 from datastreams.conf import conf
@@ -20,11 +20,23 @@ from datastreams.errors import Unavailable
 from datastreams.kafka.clients import OVERHEAD_BYTES, admin
 
 TIMEOUT = 3.0
+_FRAMING_BYTES = 512
 
 
 class TopicInfo(NamedTuple):
     id: str
     partitions: int
+
+
+class Limits(NamedTuple):
+    max_bytes: int
+    compacted: bool
+
+
+def raise_errors(errors: Iterable[KafkaError | None]) -> None:
+    for error in errors:
+        if error:
+            raise KafkaException(error)
 
 
 @contextlib.contextmanager
@@ -73,6 +85,17 @@ def ensure(name: str, partitions: int | None, config: Mapping[str, str]) -> Topi
             raise Unavailable(f"Kafka has not finished creating the topic {name}.")
         time.sleep(0.02)
     return found
+
+
+def limits(name: str) -> Limits:
+    """Return what the topic takes. One that we did not create may take less than we allow."""
+    resource = ConfigResource(ResourceType.TOPIC, name)
+    with asking_kafka():
+        config = admin().describe_configs([resource], request_timeout=TIMEOUT)[resource].result()
+    allowed = int(config["max.message.bytes"].value) - _FRAMING_BYTES
+    return Limits(
+        min(allowed, conf().max_record_bytes), "compact" in config["cleanup.policy"].value
+    )
 
 
 def offsets(

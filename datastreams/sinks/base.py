@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 from datastreams.errors import Reject
 from datastreams.records import Record
@@ -86,3 +87,24 @@ class FunctionSink[K, V](Sink[K, V]):
 
     def __str__(self) -> str:
         return getattr(self._send, "__name__", "function")
+
+
+class DatabaseFunction[K, V](DatabaseSink[K, V]):
+    """Calls a function that writes through the ORM, for each record, exactly once."""
+
+    batch_size = 200
+
+    def __init__(
+        self,
+        write: Callable[[Record[K, V]], object],
+        *,
+        delete: Callable[[Record[K, None]], object] | None = None,
+    ) -> None:
+        self._each = FunctionSink(write, delete=delete)
+
+    def write(self, records: Sequence[Record[K, Any]]) -> None:
+        for record in records:
+            (self._each.delete if record.value is None else self._each.send)(record)
+
+    def __str__(self) -> str:
+        return str(self._each)
