@@ -1,5 +1,6 @@
 """Settings of the example project. All that differs between deployments is in the environment."""
 
+import json
 import os
 from typing import Any
 
@@ -7,10 +8,20 @@ import environ
 
 env = environ.Env()
 
+
+def secret(name: str) -> str:
+    """Not through `env`, which takes a leading $ for the name of another variable."""
+    return os.environ.get(name, "")
+
+
+def words(name: str) -> list[str]:
+    return os.environ.get(name, "").replace(",", " ").split()
+
+
 # Empty when unset: `serve` then refuses to start, and commands that sign nothing still work.
-SECRET_KEY = env.str("SECRET_KEY", default="")
+SECRET_KEY = secret("SECRET_KEY")
 DEBUG = env.bool("DEBUG", default=False)
-ALLOWED_HOSTS = env.list("ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+ALLOWED_HOSTS = [*words("ALLOWED_HOSTS"), "localhost", "127.0.0.1", "[::1]"]
 
 # Behind a proxy that ends TLS and sets X-Forwarded-Proto.
 if env.bool("HTTPS", default=False):
@@ -87,12 +98,15 @@ def database(url: str) -> dict[str, Any]:
 
 # `dev` loads these settings before it has a database to name.
 DATABASES = {"default": database(env.str("DATABASE_URL", default="") or "postgresql:///")}
-if password := env.str("DATABASE_PASSWORD", default=""):
+if password := secret("DATABASE_PASSWORD"):
     DATABASES["default"]["PASSWORD"] = password
 if retail_url := env.str("RETAIL_DATABASE_URL", default=""):
     DATABASES["retail"] = database(retail_url)
 
-DATASTREAMS = env.json("DATASTREAMS", default={})
+try:
+    DATASTREAMS = {**json.loads(env.str("DATASTREAMS", default="") or "{}")}
+except TypeError, ValueError:
+    raise SystemExit('DATASTREAMS must be a JSON object, such as {"PARTITIONS": 12}.') from None
 # KAFKA_OPTION_SASL_PASSWORD sets `sasl.password`, so that a secret can have a variable to itself.
 DATASTREAMS["KAFKA"] = DATASTREAMS.get("KAFKA", {}) | {
     name.removeprefix("KAFKA_OPTION_").lower().replace("_", "."): value
@@ -127,7 +141,7 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
 }
 
-ADMINS = env.list("ADMINS", default=[])
+ADMINS = words("ADMINS")
 SERVER_EMAIL = env.str("SERVER_EMAIL", default="datastreams@localhost")
 mail = env.email_url("EMAIL_URL", default="smtp://localhost:25")
 MAILERS = {

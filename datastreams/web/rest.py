@@ -1,5 +1,6 @@
 """The API credentials, for Django REST framework."""
 
+from drf_spectacular.authentication import BasicScheme
 from rest_framework.authentication import BasicAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
@@ -16,3 +17,10 @@ class ApiCredentials(BasicAuthentication):
 
     def authenticate_header(self, request: Request) -> str:
         return credentials.CHALLENGE
+
+
+class _Scheme(BasicScheme):  # type: ignore[no-untyped-call]
+    """Being defined is enough to put the credentials in the OpenAPI schema."""
+
+    target_class = f"{__name__}.ApiCredentials"
+    name = "apiCredentials"
