@@ -122,5 +122,10 @@ class ConsoleAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def page(
         self, request: HttpRequest, template: str, title: str, **context: Any
     ) -> TemplateResponse:
-        frame = self.admin_site.each_context(request) | {"opts": self.opts, "title": title}
+        # `blank` lets the querystring tag start afresh, without this page's own query.
+        frame = self.admin_site.each_context(request) | {
+            "opts": self.opts,
+            "title": title,
+            "blank": {},
+        }
         return TemplateResponse(request, f"datastreams/{template}.html", frame | context)

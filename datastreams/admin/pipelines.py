@@ -1,5 +1,6 @@
 """The overview, and the pages of a pipeline and a source."""
 
+from datetime import datetime
 from typing import Any
 
 from django.contrib import admin, messages
@@ -23,7 +24,7 @@ from datastreams.models import history
 
 def _last_errors(report: PipelineReport) -> list[dict[str, Any]]:
     errors = [
-        error | {"stage": stage.stage.name}
+        error | {"stage": stage.stage.name, "at": datetime.fromisoformat(error["at"])}
         for stage in report.stages
         for each in stage.details("errors")
         for error in each
@@ -112,7 +113,9 @@ class PipelineAdmin(ConsoleAdmin):
                 messages.success(request, f"Reset {plan.pipeline} to {plan.to}: {plan.summary}.")
                 return redirect(self.url("pipeline_change", plan.pipeline))
             if to:
-                plan = reset.plan(declared, request.GET.get("time", "") if to == "time" else to)
+                plan = reset.plan(
+                    declared, request.GET.get(to, "") if to in ("time", "record") else to
+                )
                 context = {"plan": plan, "sealed": seal(plan)}
         except (Reject, Unavailable, DefinitionError) as error:
             context = {"error": str(error)}

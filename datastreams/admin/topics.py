@@ -30,13 +30,13 @@ class PublishForm(forms.Form):
         """Adds an error to each field that does not fit the topic."""
         given = self.cleaned_data
         parts: dict[str, bytes] = {}
-        for name, format, wanted in (
-            ("key", topic.key, given["key"] or given["delete"]),
-            ("value", topic.value, not given["delete"]),
+        for name, read, format, wanted in (
+            ("key", payloads.key_from_text, topic.key, given["key"] or given["delete"]),
+            ("value", payloads.from_text, topic.value, not given["delete"]),
         ):
             try:
                 if wanted:
-                    parts[name] = payloads.from_text(format, given[name])
+                    parts[name] = read(format, given[name])
             except Reject as error:
                 self.add_error(name, str(error))
         return parts.get("key"), parts.get("value")

@@ -17,8 +17,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--to",
         required=True,
-        metavar="earliest|latest|unread|TIME",
-        help="unread gives up only what has expired; TIME is like '2030-01-31 14:30' or 2h",
+        metavar="earliest|latest|unread|TIME|RECORD",
+        help="unread gives up only what has expired; TIME is like '2030-01-31 14:30' or 2h; "
+        "RECORD, like 'topic[3]@1042', moves one partition",
     )
     parser.add_argument("--yes", action="store_true", help="do not ask")
 
@@ -39,7 +40,7 @@ def handle(command: BaseCommand, options: Namespace) -> None:
             for m in plan.moves
         ),
     )
-    command.stdout.write(f"\nReset to {plan.to}: {plan.summary}. Parked records stay parked.")
+    command.stdout.write(f"\nReset to {plan.to}: {plan.summary}. {plan.consequences}")
     command.stdout.flush()
     if not (options.yes or agrees(command, f"Reset {plan.pipeline}?")):
         raise CommandError("Nothing was moved. Answer y, or pass --yes.")

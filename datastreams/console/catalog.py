@@ -7,6 +7,7 @@ from datastreams import registry
 from datastreams.console.status import stages_of
 from datastreams.formats.base import Format
 from datastreams.formats.basic import BYTES
+from datastreams.runtime.startup import dlt_name
 from datastreams.topics import Topic
 
 
@@ -25,8 +26,8 @@ def catalog() -> dict[str, Entry]:
     """By name. Other topics of the cluster are not the console's to show."""
     entries: dict[str, Entry] = {}
 
-    def entry(topic: Topic[Any, Any], suffix: str = "") -> Entry:
-        name = topic.name + suffix
+    def entry(topic: Topic[Any, Any], name: str = "") -> Entry:
+        name = name or topic.name
         return entries.setdefault(name, Entry(name, topic.key, topic.value))
 
     for pipeline in registry.pipelines:
@@ -35,7 +36,7 @@ def catalog() -> dict[str, Entry]:
             for output in stage.outputs:
                 entry(output).writers.add(pipeline.name)
             if pipeline.dlt:
-                entry(stage.topic, "-dlt").writers.add(pipeline.name)
+                entry(stage.topic, dlt_name(stage.topic.name)).writers.add(pipeline.name)
     for source in registry.sources:
         for topic in source.topics:
             entry(topic).writers.add(source.name)

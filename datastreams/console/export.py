@@ -52,7 +52,7 @@ def status_json(status: Status) -> dict[str, Any]:
             for pipeline in status.pipelines
         ],
         "sources": [
-            figures(source, "slot_lag_bytes", "retained_wal_bytes", "backfill")
+            figures(source, "slot_lag_bytes", "retained_wal_bytes", "backfill", "unused_slots")
             for source in status.sources
         ],
         "chores": [figures(chore) for chore in status.chores],

@@ -97,28 +97,29 @@ def plain(data: bytes | None) -> str | None:
     return data.hex(" ")
 
 
-def key_test(format: Format[Any], text: str) -> Callable[[bytes], bool]:
-    """Return a test for the key that a person means by `text`. Raises `Reject` if none could be."""
-    if not _is_json(format):
-        return from_text(format, text).__eq__
+def key_from_text(format: Format[Any], text: str) -> bytes:
+    """As `from_text`, but a JSON key may be given bare: nobody types {"id": 73} to mean 73."""
     try:
-        wanted = msgspec.json.decode(text)
-    except msgspec.DecodeError:
-        wanted = text.strip()
-    # Writers space JSON differently, and nobody types {"id": 73} to find 73.
-    parts = list(wanted.values()) if isinstance(wanted, dict) else [wanted]
-    hint = str(parts[0]) if parts and type(parts[0]) in (int, str) else ""
-    needle = hint.encode() if hint.isascii() and hint.replace("-", "").isalnum() else b""
+        return from_text(format, text)
+    except Reject:
+        if _is_json(format):
+            with contextlib.suppress(msgspec.ValidationError):
+                return format.encode(msgspec.convert(text.strip(), format.holds, strict=False))
+        raise
+
+
+def key_test(format: Format[Any], text: str) -> Callable[[bytes], bool]:
+    """Return a test for the key that `text` means. Raises `Reject` if it fits no key."""
+    encoded = key_from_text(format, text)
+    if not _is_json(format):
+        return encoded.__eq__
+    # Writers space and wrap JSON differently, so compare what it decodes to.
+    wanted = format.decode(encoded)
 
     def test(data: bytes) -> bool:
-        if needle not in data:
-            return False
         try:
-            key = msgspec.to_builtins(format.decode(data))
+            return bool(format.decode(data) == wanted)
         except Exception:
             return False
-        if isinstance(key, dict) and len(key) == 1 and not isinstance(wanted, dict):
-            [key] = key.values()
-        return bool(key == wanted or key == text.strip())
 
     return test

@@ -60,6 +60,10 @@ class WorkerReport:
     def backfill(self) -> dict[str, dict[str, Any]]:
         return {table: done for each in self.details("backfill") for table, done in each.items()}
 
+    @property
+    def unused_slots(self) -> list[str]:
+        return sorted({slot for each in self.details("unused_slots") for slot in each})
+
 
 @dataclass(kw_only=True)
 class StageReport(WorkerReport):
