@@ -64,6 +64,13 @@ def _file(given: Configured, what: str) -> bytes:
     return os.fsencode(path)
 
 
+def _is_own_server(url: SplitResult) -> bool:
+    port = str(url.port or (443 if url.scheme == "https" else 80))
+    if url.hostname in _LOOPBACK and port == os.getenv("DATASTREAMS_OWN_PORT"):
+        return True
+    return f"{url.hostname}:{port}" == os.getenv("DATASTREAMS_OWN_SERVICE")
+
+
 class Client:
     """Bound to one URL and never redirected, so its credentials reach no other host."""
 
@@ -104,10 +111,9 @@ class Client:
     @cached_property
     def _auth(self) -> Auth | None:
         auth, parts = self.options.get("auth"), self._parts
-        own = parts.hostname in _LOOPBACK and str(parts.port) == os.getenv("DATASTREAMS_OWN_PORT")
-        direct = not (auth or parts.username or self.options.get("proxy"))
-        if own and direct and conf().api_username and conf().api_password:
-            auth = Basic(conf().api_username, conf().api_password)
+        if _is_own_server(parts) and not (auth or parts.username or self.options.get("proxy")):
+            username, password = conf().api_username, conf().api_password
+            auth = Basic(username, password) if username and password else None
         if auth:
             # Another host, such as a token endpoint, is reached the same way but told nothing.
             auth.open(lambda url: Client(url, **self.options | Options(auth=None, headers={})))
@@ -164,10 +170,10 @@ class Client:
         url = self._join(suffix) if suffix else self.url
         lines = self._headers.copy()
         if body is None:
-            del lines["content-type"]
+            lines["content-type"] = b"Content-Type:"
         for name, value in (headers or {}).items():
             lines[name.lower()] = _header_line(name, value)
-        if not (auth := self._auth):
+        if not (auth := self._auth) or "authorization" in lines:
             return self._perform(method, url, body, [*lines.values()])
         used = auth.header()
         lines["authorization"] = _header_line("Authorization", used)

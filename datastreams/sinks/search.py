@@ -85,7 +85,9 @@ class SearchSink[K, V](BatchSink[K, V]):
             if record.value is None:
                 lines.append(b'{"delete":{"_id":%b}}\n' % _encode(name))
             else:
-                lines.append(b'{"index":{"_id":%b}}\n%b\n' % (_encode(name), _encode(record.value)))
+                # Only `msgspec.Raw` can bring a line break, and in JSON that is mere spacing.
+                document = _encode(record.value).replace(b"\n", b" ")
+                lines.append(b'{"index":{"_id":%b}}\n%b\n' % (_encode(name), document))
         self._create_index()
         return {
             index: error

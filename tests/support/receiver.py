@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.support.waiting import eventually
 
 
-@dataclass
+@dataclass(eq=False)
 class Request:
     method: str
     #: As it came, with its query and escapes.
@@ -65,7 +65,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
         body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         self.send_response(reply.status)
-        for name, value in ({"Content-Length": len(body)} | reply.headers).items():
+        length = {} if "Transfer-Encoding" in reply.headers else {"Content-Length": len(body)}
+        for name, value in (length | reply.headers).items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
@@ -138,7 +139,7 @@ class Receiver:
         """Listen, on the same port as before."""
         self._server = _Server(self)
         self.port = self._server.server_port
-        threading.Thread(target=self._server.serve_forever, args=[0.1], daemon=True).start()
+        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
         return self
 
     def stop(self):

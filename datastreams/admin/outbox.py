@@ -1,0 +1,35 @@
+"""What waits in the default database's outbox, and why."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from datastreams.admin.base import SHOWN
+from datastreams.console.payloads import plain
+from datastreams.models.outbox import Outbox
+
+
+@admin.register(Outbox)
+class OutboxAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    list_display = ("id", "topic", "published", "refusal", "retry_at")
+    fields = ("topic", "published", "refusal", "holds_topic", "retry_at", "its_key", "its_value")
+    ordering = ("retry_at", "id")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).defer("key", "value", "headers")
+
+    @admin.display(description="key")
+    def its_key(self, record: Outbox) -> str | None:
+        return plain(None if record.key is None else bytes(record.key)[:SHOWN])
+
+    @admin.display(description="value")
+    def its_value(self, record: Outbox) -> str | None:
+        return plain(None if record.value is None else bytes(record.value)[:SHOWN])
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Outbox | None = None) -> bool:
+        return False

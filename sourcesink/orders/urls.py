@@ -1,0 +1,5 @@
+from django.urls import path
+
+from sourcesink.orders.views import receive
+
+urlpatterns = [path("rest/orderproduct", receive)]
