@@ -132,3 +132,12 @@ class Shop:
             self.items[id] = after
         else:
             self.item_changes.append((key, None))
+
+
+def readings(count: int, keys: int, size: int = 100) -> Iterator[Record]:
+    """Record number n has the key n modulo `keys`, and about `size` bytes that do not compress."""
+    noise = random.Random(1).randbytes(2**20).hex().encode()
+    for number in range(count):
+        start = number * 104_729 % 2**20
+        text = noise[start : start + size - 22]
+        yield b"%d" % (number % keys), b'{"n":%d,"text":"%b"}' % (number, text)

@@ -67,7 +67,7 @@ class Run(Deployment):
         self.processes.append(process)
         return process
 
-    def start(self, command: str, *args: str, wait: bool = True, **options: Any) -> Process:  # type: ignore[override]
+    def start(self, command: str, *args: str, wait: bool = True, **options: Any) -> Process:
         """Start `serve` or `run`. Options are those of `spawn`."""
         argv = [sys.executable, "manage.py", "streams", command, "--port", "{port}", *args]
         process = self.spawn(argv, **options)

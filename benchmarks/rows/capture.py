@@ -1,11 +1,32 @@
 """From a commit in PostgreSQL to Kafka, and on to a REST endpoint."""
 
+import re
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
 
-from benchmarks.harness import OURS, Figures, Process, Run, at_least, at_most, benchmark, latency
-from benchmarks.rest import INSERT, QUANTITY, check_arrivals, ours_to_rest, spring_to_rest
+from benchmarks import data
+from benchmarks.harness import (
+    OURS,
+    Figures,
+    Process,
+    Run,
+    at_least,
+    at_most,
+    benchmark,
+    check,
+    kafka,
+    latency,
+)
+from benchmarks.rest import (
+    INSERT,
+    QUANTITY,
+    check_arrivals,
+    ours_to_rest,
+    spring_to_rest,
+    streaming,
+)
 from benchmarks.twins import SPRING
 
 PACE = 100
@@ -33,6 +54,49 @@ benchmark(
     },
     shares={SPRING: 0.3},
     targets=[at_most("memory", 384), at_least("rate", 2, of=SPRING)],
+)
+
+
+def into_kafka(backfill: bool, run: Run) -> Figures:
+    topic = {f"{run.prefix}orderproduct-topic": kafka.PARTITIONS}
+    check(run.command("pause", "database-to-rest").returncode == 0, "It cannot be paused.")
+    if backfill:
+        run.sql(INSERT, [0, run.size])
+    process = run.start("run", "--only", "database-to-rest", REST_ENDPOINT_URL=run.receiver().url)
+    if not backfill:
+        streaming(run, process)
+        run.sql(INSERT, [0, run.size])
+    figures = process.drain(lambda: kafka.ends(topic), run.size, every=0.05)
+    # Offsets count transaction markers too, so the last few rows may still be on their way.
+    process.reach(lambda: len(run.read("orderproduct-topic")), run.size)
+    changes = (data.decode(message.value() or b"") for message in run.read("orderproduct-topic"))
+    numbers = sorted(change["after"]["product_quantity"] for change in changes)
+    check(numbers == list(range(run.size)), "The topic does not have each row once.")
+    return figures
+
+
+def debezium_alone(run: Run) -> Figures:
+    process = streaming(run, run.spawn([sys.executable, "-m", "benchmarks.twins.debezium"]))
+    run.sql(INSERT, [0, run.size])
+
+    def count() -> int:
+        return sum(int(size) for size in re.findall(r"(\d+) changes", process.log()))
+
+    figures = process.drain(count, run.size, every=0.05)
+    check(count() == run.size, f"It read {count():,} changes of {run.size:,}.")
+    return figures
+
+
+benchmark(
+    "capture",
+    "Capture into Kafka",
+    size=200_000,
+    sides={
+        OURS: partial(into_kafka, False),
+        "Debezium alone": debezium_alone,
+        "backfill": partial(into_kafka, True),
+    },
+    targets=[at_least("rate", 0.8, of="Debezium alone")],
 )
 
 

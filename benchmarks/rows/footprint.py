@@ -4,6 +4,7 @@ import time
 import urllib.request
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from benchmarks import data, twins
 from benchmarks.harness import OURS, Figures, Process, Run, at_most, benchmark, check
@@ -18,7 +19,11 @@ GET_COUNTRY = b"""<Envelope xmlns="http://schemas.xmlsoap.org/soap/envelope/"><B
 
 
 def ours(only: Sequence[str], run: Run, url: str) -> list[Process]:
-    env = {"REST_ENDPOINT_URL": url, "SOAP_ENDPOINT_URL": url, "FLIGHTS_DIR": run.dir}
+    env: dict[str, Any] = {
+        "REST_ENDPOINT_URL": url,
+        "SOAP_ENDPOINT_URL": url,
+        "FLIGHTS_DIR": run.dir,
+    }
     return [streaming(run, run.start("serve", *only, OPEN_PATHS="/ws", **env))]
 
 

@@ -135,7 +135,7 @@ def order_totals(size: int) -> Work:
         got = {key: data.decode(value) for key, value in last.items() if value}
         check(got == expected, "The totals are wrong.")
 
-    inputs = {
+    inputs: Inputs = {
         "globex.updates.public.orders": shop.orders,
         "globex.updates.public.line_item": shop.item_changes,
     }

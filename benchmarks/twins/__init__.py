@@ -19,7 +19,7 @@ SPRING, KAFKA_STREAMS, QUIX = "Spring", "Kafka Streams", "Quix Streams"
 #: For rates: the collector with the best throughput, and more heap than is needed.
 FAST_JVM = ("-XX:+UseParallelGC", "-Xms1g", "-Xmx1g")
 #: For memory: what a JVM chooses in a container that is limited to 384 MB.
-SMALL_JVM = ("-XX:+UseSerialGC", "-Xmx96m")
+SMALL_JVM = ("-XX:+UseSerialGC", "-XX:MaxRAM=384m")
 SPRING_TOPICS = {
     "database-to-rest": ["orderproduct-topic"],
     "soap-to-db": ["country-topic"],
