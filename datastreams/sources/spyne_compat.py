@@ -1,0 +1,28 @@
+"""Lets spyne 2.14 import on today's Python, without importing it."""
+
+import logging
+import sys
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+SIX = "spyne.util.six"
+
+
+class SixMoves(Loader):
+    """spyne's copy of six offers its modules through an import protocol that Python 3.12 ended."""
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        if name.startswith(f"{SIX}.moves") and name in sys.modules[SIX]._importer.known_modules:
+            return ModuleSpec(name, self)
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        del sys.modules[module.__name__]
+        sys.modules[SIX]._importer.load_module(module.__name__)
+
+
+def install() -> None:
+    sys.meta_path.append(SixMoves())
+    # spyne logs requests, fault texts and exception messages, all of which can hold a payload.
+    logging.getLogger("spyne").setLevel(logging.CRITICAL + 1)

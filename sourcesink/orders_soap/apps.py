@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class OrdersSoapConfig(AppConfig):
+    name = "sourcesink.orders_soap"
+    verbose_name = "Orders over SOAP"
