@@ -111,7 +111,7 @@ class ConsoleAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         wrapped = transaction.non_atomic_requests(self.admin_site.admin_view(guarded))
         return path(pattern, wrapped, name=f"datastreams_{self.opts.model_name}_{name}")
 
-    def url(self, name: str, *parts: object, **query: Any) -> str:
+    def url(self, name: str, *parts: str | int, **query: Any) -> str:
         return reverse(
             f"admin:datastreams_{name}",
             args=[quote(part) for part in parts],

@@ -5,11 +5,14 @@ from statistics import fmean
 from typing import NamedTuple
 
 from datastreams.console.picture import Box
-from datastreams.console.reports import PipelineReport, WorkerReport, total, worst
+from datastreams.console.reports import PipelineReport, StageReport, WorkerReport, total, worst
 from datastreams.console.words import number
 
 HEIGHT, ROW, GAP, LETTER = 46, 74, 16, 7.4
 LONGEST = 44
+
+#: How many dead letters there are, by stage and step.
+type Dead = dict[tuple[str, str], int]
 
 
 @dataclass(eq=False)
@@ -18,8 +21,8 @@ class Shape:
 
     box: Box | None
     note: str = ""
-    #: Dead letters that failed here.
-    dead: int = 0
+    #: The step at which its dead letters failed, if it has any.
+    failing: str = ""
     state: str = ""
     above: list[Shape] = field(default_factory=list)
     x: float = 0
@@ -50,12 +53,11 @@ class Drawing(NamedTuple):
     height: int
 
 
-def _shape(
-    box: Box, pipeline: PipelineReport, sources: list[WorkerReport], dead: dict[str, int]
-) -> Shape:
+def _shape(box: Box, pipeline: PipelineReport, sources: list[WorkerReport], dead: Dead) -> Shape:
     stages = [each for each in pipeline.stages if each.stage.name in box.stages]
     readers = [each for each in stages if each.stage.topic.name == box.label]
-    notes, state = [], ""
+    notes: list[str] = []
+    state = ""
     if box.kind == "source":
         state = next(source.state for source in sources if source.name == box.label)
         notes.append(state)
@@ -67,10 +69,16 @@ def _shape(
         notes.append(f"lag {number(total([each.lag for each in readers]))}")
     elif box.kind == "topic":
         notes.append(f"{number(sum(each.outputs[box.label] for each in stages))} written")
-    died = sum(dead.get(f"{stage} {box.label}", 0) for stage in box.stages)
-    if died:
-        notes.append(f"{number(died)} dead")
-    return Shape(box, " · ".join(notes), died, state)
+
+    def step(stage: StageReport) -> str:
+        if box.kind != "topic":
+            return box.label
+        return "decode" if stage in readers else f"to({box.label})"
+
+    places = [(each.stage.name, step(each)) for each in stages]
+    if failing := [place for place in places if place in dead]:
+        notes.append(f"{number(sum(dead[place] for place in failing))} dead")
+    return Shape(box, " · ".join(notes), failing[0][1] if failing else "", state)
 
 
 def _depths(boxes: list[Box]) -> dict[Box, int]:
@@ -105,9 +113,8 @@ def _arrow(start: Shape, end: Shape) -> tuple[str, bool]:
 
 
 def draw(
-    boxes: list[Box], pipeline: PipelineReport, sources: list[WorkerReport], dead: dict[str, int]
+    boxes: list[Box], pipeline: PipelineReport, sources: list[WorkerReport], dead: Dead
 ) -> Drawing:
-    """`dead` counts dead letters by stage and step, joined by a space."""
     depths = _depths(boxes)
     shapes = {box: _shape(box, pipeline, sources, dead) for box in boxes}
     rows: list[list[Shape]] = [[] for _ in range(max(depths.values()) + 1)]

@@ -22,7 +22,7 @@ from datastreams.admin.base import (
 from datastreams.admin.listing import Filters, listing
 from datastreams.console import export, letters, payloads
 from datastreams.console.jobs import Job, Verb
-from datastreams.console.letters import Selection
+from datastreams.console.letters import BULKY, Selection
 from datastreams.console.words import counted
 from datastreams.errors import Reject, Unavailable
 from datastreams.models import Parked
@@ -89,15 +89,17 @@ class ParkedAdmin(ConsoleAdmin):
         if (letter := Selection(ids=[id]).rows().first()) is None:
             return self._gone(request, id)
         format = letters.topic_of(letter).value
+        text = payloads.editable(format, letters.current_value(letter))
         if request.method != "POST":
-            text = payloads.editable(format, letters.current_value(letter))
             form = EditForm(initial={"value": text, "edits": letter.edits})
         elif (form := EditForm(request.POST)).is_valid():
             if "replay" in request.POST:
                 require(request, "replay_letter")
             letter.edits = form.cleaned_data["edits"]  # The version that the operator saw.
+            # A browser makes all line ends alike; keep the kind that the value had.
+            value = form.cleaned_data["value"].replace("\n", "\r\n" if "\r\n" in text else "\n")
             try:
-                letters.edit(letter, form.cleaned_data["value"], operator(request))
+                letters.edit(letter, value, operator(request))
             except (Reject, Unavailable) as error:
                 form.add_error("value", str(error))
             else:
@@ -136,6 +138,9 @@ class ParkedAdmin(ConsoleAdmin):
             "sealed": seal(job),
             "total": job.counts.total(),
             "overtaken": overtaken,
+            "picked": job.selection.rows().defer(*BULKY).order_by("id")
+            if job.selection.ids
+            else (),
         }
         return self.page(request, "confirm", f"{job.verb.capitalize()}?", **context)
 

@@ -63,7 +63,7 @@ def listing(request: HttpRequest) -> dict[str, Any]:
     # One pass over the table gives the tabs, the causes, and the ids between which to list.
     summary = filters.selection(state="").rows().values("pipeline", "state", "step", "cause")
     figures = {"count": Count("*"), "first": Min("id"), "last": Max("id"), "at": Max("failed_at")}
-    groups: list[Group] = list(summary.annotate(**figures))
+    groups: list[Group] = [dict(group) for group in summary.annotate(**figures)]
     counts = {state: sum(g["count"] for g in groups if g["state"] == state) for state in PARKED}
     groups = [group for group in groups if chosen.state in ("", group["state"])]
     rows = _rows(chosen, groups, filters.cleaned_data["before"])

@@ -23,13 +23,15 @@ from datastreams.models import history
 
 
 def _last_errors(report: PipelineReport) -> list[dict[str, Any]]:
+    """Return the latest of each kind, newest first."""
     errors = [
-        error | {"stage": stage.stage.name, "at": datetime.fromisoformat(error["at"])}
-        for stage in report.stages
-        for each in stage.details("errors")
-        for error in each
+        error for stage in report.stages for each in stage.details("errors") for error in each
     ]
-    return sorted(errors, key=lambda error: error["at"], reverse=True)[:10]
+    latest: dict[tuple[str, str], dict[str, Any]] = {}
+    for error in sorted(errors, key=lambda error: error["at"], reverse=True):
+        at = datetime.fromisoformat(error["at"])
+        latest.setdefault((error["step"], error["cause"]), error | {"at": at})
+    return list(latest.values())
 
 
 @admin.register(history.Pipeline)
@@ -56,7 +58,8 @@ class PipelineAdmin(ConsoleAdmin):
             sources=[(each, drawn[each.name]) for each in sources],
             stopped=sum(each.state in TROUBLE for each in found.pipelines),
             stopped_sources=sum(each.state in TROUBLE for each in sources),
-            dead=sum(each.parked["dead"] for each in found.pipelines),
+            dead=found.dead_letters,
+            behind=sum(each.far_behind and each.state not in TROUBLE for each in found.pipelines),
         )
 
     def pipeline(self, request: HttpRequest, name: str) -> HttpResponse:
@@ -64,7 +67,7 @@ class PipelineAdmin(ConsoleAdmin):
         found = status([declared])
         [report] = found.pipelines
         steps = Selection(pipeline=name, state="dead").rows().values_list("position__stage", "step")
-        dead = {f"{stage} {step}": count for stage, step, count in steps.annotate(Count("id"))}
+        dead = {(stage, step): count for stage, step, count in steps.annotate(Count("id"))}
         return self.page(
             request,
             "pipeline",

@@ -55,7 +55,7 @@ def handle(command: BaseCommand, options: Namespace) -> None:
     notes = [f"{', '.join(names)}: {reason}" for reason, names in reasons.items()]
     if found.kafka_error:
         notes.append(f"Lag is unknown. {found.kafka_error}")
-    if dead := sum(each.parked["dead"] for each in found.pipelines):
+    if dead := found.dead_letters:
         notes.append(f"To see the {counted(dead, 'dead letter')}: dlt list")
     if notes:
         command.stdout.write("\n" + "\n".join(notes))

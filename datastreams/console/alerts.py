@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -30,7 +31,7 @@ logger = logging.getLogger("datastreams")
 def note_kinds(letters: Sequence[Parked], **_: object) -> None:
     Kind.objects.filter(seen_at__lt=Now() - FORGOTTEN).delete()
     for pipeline, step, cause in {(each.pipeline, each.step, each.cause) for each in letters}:
-        kind = {"pipeline": pipeline, "step": step, "cause": cause}
+        kind: dict[str, Any] = {"pipeline": pipeline, "step": step, "cause": cause}
         if Kind.objects.update_or_create(**kind, defaults={"seen_at": Now()})[1]:
             new_dead_letter_kind.send_robust(Kind, **kind)
 

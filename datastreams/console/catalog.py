@@ -18,8 +18,9 @@ class Entry:
     value: Format[Any] = BYTES
     #: None for a topic that only Datastreams itself may write to.
     declared: Topic[Any, Any] | None = None
-    readers: set[str] = field(default_factory=set)
-    writers: set[str] = field(default_factory=set)
+    #: Names, each once and in the order of declaration.
+    readers: dict[str, None] = field(default_factory=dict)
+    writers: dict[str, None] = field(default_factory=dict)
 
 
 def catalog() -> dict[str, Entry]:
@@ -32,14 +33,14 @@ def catalog() -> dict[str, Entry]:
 
     for pipeline in registry.pipelines:
         for stage in stages_of(pipeline):
-            entry(stage.topic).readers.add(pipeline.name)
+            entry(stage.topic).readers[pipeline.name] = None
             for output in stage.outputs:
-                entry(output).writers.add(pipeline.name)
+                entry(output).writers[pipeline.name] = None
             if pipeline.dlt:
-                entry(stage.topic, dlt_name(stage.topic.name)).writers.add(pipeline.name)
+                entry(stage.topic, dlt_name(stage.topic.name)).writers[pipeline.name] = None
     for source in registry.sources:
         for topic in source.topics:
-            entry(topic).writers.add(source.name)
+            entry(topic).writers[source.name] = None
     for topic in registry.topics:
         entry(topic).declared = topic
     return dict(sorted(entries.items()))

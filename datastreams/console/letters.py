@@ -82,7 +82,7 @@ def lane_of(letter: Parked) -> QuerySet[Parked]:
 def edit(letter: Parked, text: str, by: Operator) -> None:
     """Keep the original, and set the value that a replay will use. Raises `Reject`."""
     value = payloads.from_text(topic_of(letter).value, text)
-    check_size(letter.key and bytes(letter.key), value)
+    check_size(bytes(letter.key or b""), value)
     unchanged = Parked.objects.filter(id=letter.id, state=State.DEAD, edits=letter.edits)
     with transaction.atomic():
         if not unchanged.update(edited_value=value, edits=letter.edits + 1):

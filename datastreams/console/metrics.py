@@ -22,7 +22,8 @@ from datastreams.web.credentials import credentials_required
 from datastreams.workers import State
 
 HELP = {
-    "records_total": "Records that a stage or source of this process has finished.",
+    "records_total": "Records that a stage of this process has finished.",
+    "source_records_total": "Records that a source or chore of this process has sent.",
     "outputs_total": "Records that a stage of this process has given to a topic or sink.",
     "retries_total": "Attempts after a record's first, in this process.",
     "database_up": "Whether the database answered. Without it there are only counters.",
@@ -53,8 +54,10 @@ def _states(name: str, state: State, labels: dict[str, str]) -> Iterator[Figure]
 def _counters() -> Iterator[Figure]:
     running = supervisor.current()
     for worker in running.workers if running else ():
-        stage = worker.name.removeprefix(f"{worker.pipeline}/")
-        labels = {"pipeline": worker.pipeline, "stage": stage}
+        if not worker.pipeline:
+            yield "source_records_total", worker.handled, {"source": worker.name}
+            continue
+        labels = {"pipeline": worker.pipeline, "stage": worker.name.partition("/")[2]}
         detail = worker.detail()
         yield "records_total", worker.handled, labels
         yield "retries_total", detail.get("retries"), labels

@@ -12,6 +12,8 @@ from datastreams.workers import State
 
 PARKED = ("dead", "retrying", "held")
 TROUBLE = (State.DOWN, State.PAUSED, State.WAITING)
+#: Seconds of lag that need attention even while a pipeline runs.
+FAR_BEHIND = 300
 
 
 def worst[T: (Heartbeat, WorkerReport)](reports: Iterable[T]) -> T:
@@ -26,7 +28,7 @@ def greatest(figures: Sequence[float | None]) -> float | None:
     return None if not figures or None in figures else max(filter(None, figures), default=0)
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class WorkerReport:
     """A source, stage or chore, over all the processes that run it."""
 
@@ -43,6 +45,10 @@ class WorkerReport:
     @property
     def handled(self) -> int:
         return sum(beat.handled for beat in self.beats)
+
+    @property
+    def processes(self) -> list[str]:
+        return [beat.process for beat in self.beats]
 
     def details(self, key: str) -> list[Any]:
         """Return what each process says under `key` of `Worker.detail`."""
@@ -65,7 +71,7 @@ class WorkerReport:
         return sorted({slot for each in self.details("unused_slots") for slot in each})
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class StageReport(WorkerReport):
     stage: Stage
     partitions: list[Partition]
@@ -89,7 +95,7 @@ class StageReport(WorkerReport):
         return sum(map(Counter, self.details("outputs")), Counter[str]())
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class PipelineReport:
     name: str
     state: State
@@ -121,8 +127,12 @@ class PipelineReport:
         return greatest([each.lag_seconds for stage in self.stages for each in stage.partitions])
 
     @property
+    def far_behind(self) -> bool:
+        return (self.lag_seconds or 0) > FAR_BEHIND
+
+    @property
     def processes(self) -> list[str]:
-        return sorted({beat.process for stage in self.stages for beat in stage.beats})
+        return sorted({process for stage in self.stages for process in stage.processes})
 
 
 @dataclass
@@ -131,6 +141,8 @@ class Status:
     sources: list[WorkerReport] = field(default_factory=list)
     chores: list[WorkerReport] = field(default_factory=list)
     processes: list[str] = field(default_factory=list)
+    #: Those of pipelines that have left the code included.
+    dead_letters: int = 0
     #: Why Kafka could not be asked; empty if it could.
     kafka_error: str = ""
 

@@ -136,6 +136,7 @@ def status(pipelines: Sequence[Pipeline] | None = None, *, ages: bool = True) ->
         except Unavailable as error:
             found.kafka_error = str(error)
     found.processes = sorted({beat.process for each in facts.beats.values() for beat in each})
+    found.dead_letters = sum(n for (_, state), n in facts.parked.items() if state == "dead")
     sources = [source.name for source in registry.sources]
     found.sources = [_worker(name, facts.beats[name]) for name in sources]
     found.chores = [

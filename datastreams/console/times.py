@@ -1,5 +1,6 @@
 """Reads a moment as an operator types it."""
 
+import contextlib
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -15,14 +16,12 @@ def parse_time(text: str) -> datetime:
     """Take ISO 8601, by default in the current zone, or an age such as `2h`. Raises `Reject`."""
     text = text.strip()
     ago = re.fullmatch(r"(\d{1,5}) ?(s|m|min|h|d)(?: ago)?", text, re.IGNORECASE)
-    try:
+    moment = None
+    with contextlib.suppress(ValueError):
         if ago:
             moment = datetime.now(UTC) - timedelta(**{_UNITS[ago[2][0].lower()]: int(ago[1])})
-        else:
-            # Bare digits would pass for a date, and may be meant as an offset.
-            moment = "-" in text and parse_datetime(text.upper().replace(" UTC", "Z"))
-    except ValueError:
-        moment = None
+        elif "-" in text:  # Bare digits would pass for a date, and may be meant as an offset.
+            moment = parse_datetime(text.upper().replace(" UTC", "Z"))
     if not moment:
         raise Reject(f"{text!r} is not a time: write 2030-01-31 14:30, or an age such as 2h.")
     if timezone.is_naive(moment):

@@ -1,7 +1,7 @@
 """Filters for the console's templates."""
 
-import re
 from datetime import UTC, datetime
+from pathlib import Path
 
 from django import template
 from django.utils import timezone
@@ -16,7 +16,7 @@ register.filter(words.duration)
 register.filter(words.counted)
 register.filter(words.size)
 
-_LIBRARY = re.compile(r'\s*File ".*(/site-packages/|/lib/python3|/datastreams/)')
+_LIBRARY = ("/site-packages/", "/lib/python3", f"{Path(__file__).parents[1]}/")
 
 
 @register.filter
@@ -47,7 +47,7 @@ def traceback_lines(text: str) -> list[tuple[str, str]]:
     lines, kind = [], ""
     for line in text.splitlines():
         if line.lstrip().startswith('File "'):
-            kind = "library" if _LIBRARY.match(line) else "own"
+            kind = "library" if any(folder in line for folder in _LIBRARY) else "own"
         elif not line.startswith(" "):
             kind = "library" if line.endswith(":") else "raised"
         lines.append((kind, line))

@@ -80,7 +80,7 @@ def test_samples_count_bursts_once_per_slot_and_last_an_hour(db, shipping, order
 
 
 def test_a_chart_breaks_where_nothing_was_recorded():
-    assert chart({1: 0, 2: 10, 9: 5}).line == "M0,100 1,100 2,0M8,50 9,50"
+    assert chart({1: 0, 2: 10, 9: 5}, 20).line == "M0,100 1,100 2,0M8,50 9,50"
 
 
 def test_a_new_kind_is_signalled_and_mailed_once_without_its_payload(park, settings, mailoutbox):
