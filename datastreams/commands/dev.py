@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def handle(command: BaseCommand, options: argparse.Namespace) -> None:
     from datastreams.devstack.development import develop
 
+    command.check(databases=[])
     for name in options.only or ():
         registry.find_pipeline(name)
 

@@ -74,7 +74,7 @@ def loader(only: list[str] | None, site: bool) -> Callable[[], tuple[WSGIApplica
         from datastreams.hosting import host
         from datastreams.web.wsgi import Application
 
-        BaseCommand().check()
+        BaseCommand().check(databases=[])  # a database that is down must not stop the start
         return Application(site=site), host(only)
 
     return load

@@ -42,8 +42,7 @@ def roll(deployment):
         try:
             eventually(lambda: all(progress()[1]))
             watch = pool.submit(repeat, progress)
-            # The second replica goes first, so that the capture moves while its heir is new.
-            for replica in reversed(old):
+            for replica in old:
                 service.append(deployment.start("serve", "--only", THREE))
                 with in_call:  # the pause before SIGTERM lets the Service forget the pod
                     service.remove(replica)

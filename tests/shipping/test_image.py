@@ -43,7 +43,9 @@ def build(root, context, env):
     """Carry out the instructions, and return what the last stage says of its process."""
     text = re.sub(r"(?<=[ =])/(opt|src|tmp)\b", rf"{root}/\1", DOCKERFILE)
     # What the base images provide.
-    env = env | {"PATH": f"{Path(sys.executable).parent}:{java_home()}/bin:{env['PATH']}"}
+    (root / "bin").mkdir()
+    (root / "bin/python").symlink_to(Path(sys.executable).resolve())
+    env = env | {"PATH": f"{root}/bin:{java_home()}/bin:{env['PATH']}", "PIP_QUIET": "1"}
     config, folder = {}, root
     for instruction, rest in re.findall(r"^([A-Z]+) (.*)", text, re.MULTILINE):
         words = shlex.split(rest)

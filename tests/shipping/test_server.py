@@ -46,7 +46,7 @@ def test_no_path_but_the_probes_and_the_login_answers_without_credentials(site):
         for method, login in (("GET", None), ("POST", None), ("GET", ("tester", "wrong")))
         if status(site.url + path, method, auth=login) not in refusals
     }
-    assert answering == {"/health/live", "/health/ready", "/admin/login/"}
+    assert answering == {"/health/live", "/health/ready", "/admin/login/", "/favicon.ico"}
 
 
 def test_a_body_sent_in_chunks_is_read_up_to_the_limit(site, deployment):

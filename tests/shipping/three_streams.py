@@ -23,7 +23,6 @@ class Streams:
         self.env = env
         self.auth = (env["API_USERNAME"], env["API_PASSWORD"])
         self.flights = Path(env["FLIGHTS_DIR"])
-        self._producer = Producer({"bootstrap.servers": env["KAFKA_BOOTSTRAP_SERVERS"]})
 
     def sql(self, query, *params):
         with psycopg.connect(self.env["DATABASE_URL"], autocommit=True) as connection:
@@ -47,8 +46,9 @@ class Streams:
         key = str(uuid.uuid4())
         trip = {"from": "Oslo", "to": "Zürich", "length": 1400, "airline": "Demo", "price": 99.5}
         topic = self.env.get("DATASTREAMS_PREFIX", "") + "flight-source-topic"
-        self._producer.produce(topic, json.dumps({"id": key, **trip}), key)
-        assert self._producer.flush(60) == 0
+        producer = Producer({"bootstrap.servers": self.env["KAFKA_BOOTSTRAP_SERVERS"]})
+        producer.produce(topic, json.dumps({"id": key, **trip}), key)
+        assert producer.flush(60) == 0
         return self.flights / f"Flight-{key}"
 
     def assert_all_flow(self, url):
