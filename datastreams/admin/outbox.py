@@ -6,7 +6,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from datastreams.admin.base import SHOWN
+from datastreams.admin.base import SHOWN, may
 from datastreams.console.payloads import plain
 from datastreams.models.outbox import Outbox
 
@@ -14,11 +14,14 @@ from datastreams.models.outbox import Outbox
 @admin.register(Outbox)
 class OutboxAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     list_display = ("id", "topic", "published", "refusal", "retry_at")
-    fields = ("topic", "published", "refusal", "holds_topic", "retry_at", "its_key", "its_value")
     ordering = ("retry_at", "id")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).defer("key", "value", "headers")
+
+    def get_fields(self, request: HttpRequest, obj: Outbox | None = None) -> tuple[str, ...]:
+        payload = ("its_key", "its_value") if may(request, "view_payload") else ()
+        return ("topic", "published", "refusal", "holds_topic", "retry_at", *payload)
 
     @admin.display(description="key")
     def its_key(self, record: Outbox) -> str | None:

@@ -57,9 +57,11 @@ def test_puts_and_deletes_at_a_limited_rate(partner):
 
 def test_a_refused_batch_parks_only_the_record_at_fault(partner):
     page = run_page("partner-api.md")
-    partner.respond = lambda request: Reply(422, b"no such shop") if b"bad" in request.body else 200
+    partner.respond = lambda request: (
+        Reply(422, b"no such shop") if b"west" in request.body else 200
+    )
     for n in range(50):
-        page.orders.publish(str(n), page.Order("bad" if n == 37 else "north", Decimal(n)))
+        page.orders.publish(str(n), page.Order("west" if n == 37 else "north", Decimal(n)))
 
     def delivered():
         return sorted(int(item["id"]) for got in partner.delivered for item in got.json["items"])

@@ -33,14 +33,16 @@ def test_answers_with_nothing_and_keeps_only_the_latest(client, monkeypatch):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ('{"payload": ', "JSON parse error"),
-        ("", "payload"),
+        ('{"payload": ', "truncated"),
+        (change("\ud800"), "not JSON"),
+        (b'{"payload": "\xff"}', "not JSON in UTF-8"),
+        ("[" * 1_000_000, "not JSON"),
         ("[]", "Expected a dictionary"),
         ({"payload": {"op": "x"}}, "not a valid choice"),
         ({"payload": {"op": "c", "after": 7}}, "after"),
-        (change("x" * 3_000_000), "too"),
+        (change("x" * 3_000_000), "DATA_UPLOAD_MAX_MEMORY_SIZE"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_bad_requests_are_told_why(client, body, cause):
     response = post(client, body)
@@ -56,7 +58,7 @@ def test_needs_credentials(client):
 
 def test_the_admin_shows_arrivals_as_text(client, admin_client):
     post(client, change("<script>", order_state=1))
-    post(client, change("\0\ud800", order_state=[9]))
+    post(client, change("\0", order_state=[9]))
     listing = admin_client.get("/admin/orders/arrival/").text
     assert "&lt;script&gt;" in listing
     assert "Paid" in listing

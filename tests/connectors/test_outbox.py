@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
+from django.contrib.auth.models import Permission, User
 from django.db import OperationalError, connection, connections, transaction
 
 from datastreams import PublishError, Reject, Topic, Unavailable, outbox, publishing
@@ -238,7 +239,7 @@ def test_a_topic_that_takes_nothing_holds_up_no_other(topic, name):
     assert values(broken) == ["1", "2"]
 
 
-def test_the_admin_shows_a_refused_record_and_discards_it(name, admin_client):
+def test_the_admin_shows_a_refused_record_and_discards_it(name, admin_client, client):
     topic = Topic(name, value=str, compact=True)
     commit(topic, (None, "<b>no key</b>"), ("k", "fine"))
     with running(Relay()):
@@ -246,6 +247,12 @@ def test_the_admin_shows_a_refused_record_and_discards_it(name, admin_client):
         page = f"/admin/datastreams/outbox/{Outbox.objects.get().pk}"
         assert "validate record" in admin_client.get("/admin/datastreams/outbox/").text
         assert "&lt;b&gt;no key" in admin_client.get(f"{page}/change/").text
+        viewer = User.objects.create_user("viewer", is_staff=True)
+        viewer.user_permissions.add(Permission.objects.get(codename="view_outbox"))
+        client.force_login(viewer)
+        shown = client.get(f"{page}/change/").text
+        assert (name in shown, "no key" in shown) == (True, False)
+        assert client.post(f"{page}/delete/", {"post": "yes"}).status_code == 403
         admin_client.post(f"{page}/delete/", {"post": "yes"})
         assert waiting() == []
     assert values(topic) == ["fine"]

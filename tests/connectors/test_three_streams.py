@@ -48,7 +48,7 @@ def test_changes_to_a_row_arrive_as_posts_in_order(app):
     eventually(lambda: [change["op"] for change in changes(app, id)] == list("cuud"))
     created, paid, priced, deleted = changes(app, id)
     row = {"id": str(id), "product_name": "hush <desk>", "product_quantity": 2, "order_state": None}
-    assert created.keys() == set(["before", "after", "source", "transaction", "op", "ts_ms", "ts_us", "ts_ns"])
+    assert " ".join(sorted(created)) == "after before op source transaction ts_ms ts_ns ts_us"
     assert (created["before"], created["after"]) == (None, row)
     assert created["source"]["table"] == "order_product"
     assert paid["after"] == row | {"order_state": 1}
@@ -98,7 +98,7 @@ def test_broken_input_becomes_a_clear_dead_letter(app):
 
     eventually((app.folder / f"Flight-{good['id']}").exists)
     copies = {"flight-source-topic": set(broken.values())}
-    copies |= dict.fromkeys(["orderproduct-topic", "country-topic"], {b"hush"})
+    copies |= {"orderproduct-topic": {b"hush"}, "country-topic": {b"hush"}}
     for topic, values in copies.items():
         eventually(lambda: {m.value() for m in read(f"{prefix}{topic}-dlt")} == values)  # noqa: B023
     letters = json.loads(app.deployment.command("dlt", "list", "--json").stdout)
