@@ -32,9 +32,11 @@ def posting(run: Run, receiver: Receiver) -> Process:
 def park(run: Run, receiver: Receiver, count: int) -> tuple[Process, Figures]:
     """Start the pipeline on `count` records that it refuses, each with a key of its own."""
     refused = ((b"refused-%d" % n, b'{"n":%d,"text":"refused"}' % n) for n in range(count))
-    run.load("readings", refused)
-    process = posting(run, receiver)
-    return process, process.drain(lambda: parked(run), count, every=0.1)
+    process = posting(run, receiver).wait_until_ready()
+    with process.measure(count) as figures:
+        run.load("readings", refused)
+        process.reach(lambda: parked(run), count, every=0.1)
+    return process, figures
 
 
 def parked(run: Run) -> int:
