@@ -1,7 +1,10 @@
 """Lets spyne 2.14 import on today's Python, without importing it."""
 
+import importlib
 import logging
+import math
 import sys
+import warnings
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -18,11 +21,14 @@ class SixMoves(Loader):
         return None
 
     def exec_module(self, module: ModuleType) -> None:
+        # spyne would stop every thread for a full garbage collection once a second.
+        importlib.import_module("spyne.const").MIN_GC_INTERVAL = math.inf  # type: ignore[attr-defined]
         del sys.modules[module.__name__]
         sys.modules[SIX]._importer.load_module(module.__name__)
 
 
 def install() -> None:
     sys.meta_path.append(SixMoves())
+    warnings.filterwarnings("ignore", category=SyntaxWarning, module=r".*\bspyne\b")
     # spyne logs requests, fault texts and exception messages, all of which can hold a payload.
     logging.getLogger("spyne").setLevel(logging.CRITICAL + 1)

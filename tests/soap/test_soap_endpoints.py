@@ -1,5 +1,6 @@
 """What both kinds of endpoint do about limits, credentials and faults."""
 
+import io
 import logging
 from datetime import UTC, datetime, timedelta
 
@@ -14,7 +15,16 @@ from datastreams import PublishError, Reject, Unavailable
 from datastreams.errors import DefinitionError
 from datastreams.sources.soap import SoapFault, SoapSource, SpyneSource
 from tests.soap import spyne_app
-from tests.soap.support import SOAP12, envelope, fault_of, post, serving, write_wsdl, zeep_client
+from tests.soap.support import (
+    BASIC,
+    SOAP12,
+    envelope,
+    fault_of,
+    post,
+    serving,
+    write_wsdl,
+    zeep_client,
+)
 from tests.support.services import AUTH
 
 SECRET = "4111-1111-1111-1111"
@@ -137,6 +147,26 @@ def test_a_bad_call_gets_a_fault_that_names_the_cause(view, seen, case):
 def test_only_xml_is_taken(view, seen, kind):
     assert post(view, envelope(echo()), kind).status_code == 415
     assert seen == []
+
+
+@pytest.mark.parametrize(("size", "status"), [(10, 200), (2_700_000, 413)])
+def test_a_body_in_chunks_under_any_wsgi_server(view, rf, size, status):
+    chunked = {
+        "wsgi.input": io.BytesIO(envelope(echo("x" * size)).encode()),
+        "wsgi.input_terminated": True,
+    }
+    request = rf.request(
+        REQUEST_METHOD="POST", CONTENT_TYPE="text/xml", HTTP_AUTHORIZATION=BASIC, **chunked
+    )
+    assert view(request).status_code == status
+
+
+def test_spyne_forces_no_garbage_collection(monkeypatch):
+    monkeypatch.setattr("spyne.context._LAST_GC_RUN", 0)
+    monkeypatch.setattr("gc.collect", lambda: pytest.fail("It stopped every thread."))
+    assert (
+        post(SpyneSource("tests.soap.spyne_app.application"), envelope(echo())).status_code == 200
+    )
 
 
 def test_nothing_is_read_or_written_without_credentials(view, seen, settings):

@@ -87,7 +87,11 @@ class Contract:
 
     def violation(self, element: Element) -> str | None:
         """Return the first way in which an element breaks the schema."""
-        # Validating a tree takes quadratic time on many errors, and threads share its error log.
+        # Validating the tree is quickest, but takes quadratic time if there are many errors, and
+        # reports them in a log that all threads share. Validating while parsing does neither.
+        small = next(itertools.islice(element.iter(), 500, None), None) is None
+        if small and self._schema.validate(element):
+            return None
         try:
             text = etree.tostring(element, with_tail=False)
             etree.fromstring(text, etree.XMLParser(schema=self._schema))
