@@ -65,7 +65,7 @@ def _shape(box: Box, pipeline: PipelineReport, sources: list[WorkerReport], dead
         state = worst(stages).state
         notes.append(f"{number(sum(each.outputs.total() for each in stages))} delivered")
     if box.kind == "topic" and readers:
-        notes.append(f"{number(max(each.handled for each in readers))} read")
+        notes.append(f"{number(max(each.handled for each in readers))} done")
         notes.append(f"lag {number(total([each.lag for each in readers]))}")
     elif box.kind == "topic":
         notes.append(f"{number(sum(each.outputs[box.label] for each in stages))} written")

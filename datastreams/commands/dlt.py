@@ -113,9 +113,10 @@ def _edit(command: BaseCommand, options: Namespace, chosen: Selection) -> None:
     if len(options.ids) != 1:
         raise CommandError("Edit one dead letter at a time: dlt edit ID < value.json")
     try:
-        letters.edit(
-            chosen.rows().get(), sys.stdin.read().removesuffix("\n"), Operator.at_terminal()
-        )
+        text = sys.stdin.buffer.read().decode("utf-8-sig").removesuffix("\n")
+        letters.edit(chosen.rows().get(), text, Operator.at_terminal())
+    except UnicodeDecodeError:
+        raise CommandError("The new value must be UTF-8 text.") from None
     except Reject as error:
         raise CommandError(inert(str(error))) from error
     command.stdout.write(f"Edited. To deliver it: dlt replay {options.ids[0]}")

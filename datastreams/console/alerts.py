@@ -6,7 +6,6 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.core.exceptions import ImproperlyConfigured
 from django.core.mail import mail_admins
 from django.db.models.functions import Now
 from django.dispatch import Signal, receiver
@@ -57,6 +56,6 @@ def mail_news() -> None:
             f"{counted(len(news), 'new kind')} of dead letter in {pipelines}",
             "\n".join([*lines, "", advice]),
         )
-    except (OSError, ImproperlyConfigured) as error:
+    except Exception as error:  # Each mail backend has errors of its own.
         chosen.update(mailed_at=None)
         logger.warning("The mail to ADMINS was not sent: %s", type(error).__name__)

@@ -1,6 +1,7 @@
 """Keys and values as text that a person reads and writes, whatever their format."""
 
 import contextlib
+import re
 from collections.abc import Buffer, Callable
 from typing import Any, NamedTuple
 
@@ -43,11 +44,22 @@ def to_text(format: Format[Any], data: bytes, *, indent: int = 2) -> str:
     return msgspec.json.format(_ENCODER.encode(value), indent=indent).decode()
 
 
+def _compact(text: str) -> bytes:
+    try:
+        return msgspec.json.format(text.encode(), indent=-1)
+    except msgspec.DecodeError as error:
+        # Nobody can count bytes in an editor.
+        def line(place: re.Match[str]) -> str:
+            return f"line {text.encode()[: int(place[1])].count(b'\n') + 1}"
+
+        raise ValueError(re.sub(r"byte (\d+)", line, str(error))) from error
+
+
 def from_text(format: Format[Any], text: str) -> bytes:
     """The reverse of `to_text`. Raises `Reject`, saying what does not fit, or `Unavailable`."""
     try:
         if _is_json(format):
-            data = msgspec.json.format(text.encode(), indent=-1)
+            data = _compact(text)
         elif _is_text(format):
             data = format.encode(format.decode((text if format is TEXT else text.strip()).encode()))
         elif format.holds is str:

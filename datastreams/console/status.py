@@ -82,7 +82,9 @@ class _Facts:
             self.positions[pipeline.name, stage.name],
             from_now=pipeline.start == "now",
         )
-        owners = {n: beat.process for beat in beats for n in beat.detail.get("partitions", ())}
+        # The newest claim wins: a process that has just died still has its row.
+        claims = sorted(beats, key=lambda beat: beat.at)
+        owners = {n: beat.process for beat in claims for n in beat.detail.get("partitions", ())}
         for partition in partitions:
             partition.owner = owners.get(partition.number, "")
         state, reason = _state(beats)

@@ -75,8 +75,8 @@ def park(db, shipping):
 
 @pytest.fixture
 def command(monkeypatch):
-    def command(*args, input=""):
-        monkeypatch.setattr("sys.stdin", io.StringIO(input))
+    def command(*args, input="", encoding="utf-8"):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(input.encode(encoding))))
         out = io.StringIO()
         call_command("streams", *map(str, args), stdout=out, stderr=io.StringIO())
         return out.getvalue()

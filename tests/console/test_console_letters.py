@@ -153,11 +153,20 @@ def test_an_edit_is_checked_keeps_the_original_and_loses_no_other_edit(park, roo
     url = f"{LIST}{letter.id}/edit/"
     assert root.get(url).context["form"].initial["value"] == '{"number": 1, "price": 1.10'
     assert "missing required field `number`" in root.post(url, {"value": "{}", "edits": 0}).text
+    assert "comma in object (line 3)" in root.post(url, {"value": '{\n"a": 1,\n}', "edits": 0}).text
     root.post(url, {"value": '{\r\n "number": 1, "price": 1.10}', "edits": 0})
     assert "someone else has edited" in root.post(url, {"value": '{"number":2}', "edits": 0}).text
     letter.refresh_from_db()
     assert letter.value == b'{"number": 1, "price": 1.10'
     assert (letter.edited_value, letter.edits) == (b'{"number":1,"price":1.10}', 1)
+
+
+def test_the_command_edits_from_a_file_as_editors_save_it(park, command, name):
+    letter = park()
+    command("dlt", "edit", "--pipeline", name, letter.id, input='\ufeff{"number": 2}\r\n')
+    with pytest.raises(CommandError, match="must be UTF-8"):
+        command("dlt", "edit", letter.id, input='{"number": 3}', encoding="utf-16")
+    assert Parked.objects.get().edited_value == b'{"number":2}'
 
 
 def test_payloads_stay_text_on_pages_in_exports_and_in_a_terminal(park, root, command):
