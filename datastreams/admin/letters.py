@@ -145,8 +145,7 @@ class ParkedAdmin(ConsoleAdmin):
         return self.page(request, "confirm", f"{job.verb.capitalize()}?", **context)
 
     def _advance(self, request: HttpRequest, job: Job) -> HttpResponse:
-        if job.cursor is None:
-            job.begin(operator(request))
+        job.begin(operator(request))
         if job.advance():
             context = {"job": job, "sealed": seal(job), "total": job.counts.total()}
             return self.page(request, "progress", f"{job.verb.capitalize()}ing", **context)

@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import Literal
 
 import msgspec
-from django.db import transaction
+from django.db import OperationalError
 from django.db.models import Count, Max, QuerySet
 from django.db.models.functions import Now
+from psycopg.errors import DeadlockDetected
 
 from datastreams.console.audit import Operator
 from datastreams.console.letters import Selection, State
@@ -33,6 +34,7 @@ class Job(msgspec.Struct, kw_only=True):
     overtaken: dict[str, int] = {}
     #: Set once the operator has agreed to replay the overtaken ones too.
     out_of_order: bool = False
+    begun: bool = False
     cursor: int | None = None
     done: int = 0
 
@@ -61,7 +63,10 @@ class Job(msgspec.Struct, kw_only=True):
         return Counter(self.in_order) + Counter(self.overtaken if self.out_of_order else {})
 
     def begin(self, by: Operator) -> None:
-        """Put the job in the history."""
+        """Put the job in the history, once."""
+        if self.begun:
+            return
+        self.begun = True
         chosen = self.selection
         dead = self.verb == "replay" or chosen.state == State.DEAD
         noun = "dead letter" if dead or not (chosen.ids or chosen.state) else "parked record"
@@ -84,9 +89,13 @@ class Job(msgspec.Struct, kw_only=True):
         else:
             rows = rows.filter(id__lt=self.cursor or self.last_id + 1).order_by("-id")
             change = {"state": State.DISCARDED}
-        with transaction.atomic():
-            ids = list(rows.select_for_update().values_list("id", flat=True)[:CHUNK])
-            self.done += Parked.objects.filter(id__in=ids).update(due_at=Now(), **change)
+        ids = list(rows.values_list("id", flat=True)[:CHUNK])
+        try:
+            self.done += rows.filter(id__in=ids).update(due_at=Now(), **change)
+        except OperationalError as error:
+            if not isinstance(error.__cause__, DeadlockDetected):
+                raise
+            return True  # An owner was changing the same rows, and has now had its turn.
         if ids:
             self.cursor = ids[-1]
         return len(ids) == CHUNK

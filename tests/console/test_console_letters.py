@@ -1,12 +1,15 @@
 import base64
+import contextlib
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import msgspec
 import pytest
 from django.contrib.admin.models import LogEntry
 from django.core.management import CommandError
+from django.db import connection
 
 from datastreams.console import jobs
 from datastreams.console.jobs import Job
@@ -15,6 +18,7 @@ from datastreams.models import Parked
 from datastreams.models.history import Action
 from tests.support.kafka import produce
 from tests.support.running import running
+from tests.support.services import connect
 from tests.support.waiting import eventually
 
 LIST = "/admin/datastreams/parked/"
@@ -73,6 +77,26 @@ def test_a_job_leaves_letters_that_died_after_it_was_planned(park):
     park(b"c")
     assert not job.advance()
     assert states() == ["discarded", "dead", "discarded", "dead"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_job_that_loses_a_deadlock_tries_again(park, command):
+    first, second = park(b"a"), park(b"b")
+    touch = "UPDATE datastreams_parked SET announced = true WHERE id = %s"
+    waiting = "SELECT FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+
+    def discard():
+        with contextlib.closing(connection):
+            return command("dlt", "discard", "--all")
+
+    with connect(connection.settings_dict["NAME"]) as owner, ThreadPoolExecutor() as pool:
+        with owner.transaction():
+            owner.execute("SET LOCAL deadlock_timeout = '1min'")
+            owner.execute(touch, [second.id])
+            told = pool.submit(discard)
+            eventually(lambda: owner.execute(waiting).rowcount)
+            owner.execute(touch, [first.id])
+        assert told.result() == "Discarded 2 records.\n"
 
 
 @pytest.mark.django_db(transaction=True)
