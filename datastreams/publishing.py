@@ -119,6 +119,7 @@ def _outbox_ahead_of(record: Outgoing) -> str | None:
 
 def _ask(alias: str, key_hash: int | None) -> tuple[bool, bool]:
     database = connections[alias]
+    # The caller may be a thread that never gives a connection back, or replaces a broken one.
     borrowed = database.connection is None
     try:
         with database.cursor() as cursor:
@@ -130,5 +131,5 @@ def _ask(alias: str, key_hash: int | None) -> tuple[bool, bool]:
             used, waiting = cursor.fetchone()
             return used, waiting
     finally:
-        if borrowed:  # The caller may be a thread that never gives connections back.
+        if borrowed or database.errors_occurred:
             database.close()

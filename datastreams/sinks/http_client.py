@@ -1,14 +1,11 @@
 """Calls one HTTP service from many threads, each with a connection of its own."""
 
-import os
 import re
-import ssl
 import threading
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
-from typing import NamedTuple, TypedDict, Unpack
-from urllib.parse import SplitResult, urlsplit
+from typing import NamedTuple, Unpack
+from urllib.parse import SplitResult
 
 import pycurl
 from django.core.exceptions import ImproperlyConfigured
@@ -17,26 +14,13 @@ from datastreams.conf import conf
 from datastreams.errors import Reject
 from datastreams.sinks.http_auth import Auth, Basic
 from datastreams.sinks.http_errors import broken_call, error_for
-from datastreams.sinks.setting import Configured, Setting, required
+from datastreams.sinks.http_options import Options, curl_options, is_own_server, parse_url
+from datastreams.sinks.setting import Configured, required
+
+__all__ = ["Client", "Options", "Response"]
 
 MAX_RESPONSE_BYTES = 16 * 2**20
-_LOOPBACK = ("127.0.0.1", "localhost")
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+\n[^\x00-\x08\x0a-\x1f\x7f]*", re.ASCII)
-
-
-class Options(TypedDict, total=False):
-    """How to reach a service. Every sink that speaks HTTP takes these."""
-
-    auth: Auth | None
-    #: Sent with every request.
-    headers: Mapping[str, Configured]
-    #: Seconds for a whole call; 30 unless given.
-    timeout: float
-    #: A PEM file of the authorities to trust, in place of the system's.
-    ca: Configured | None
-    #: The client's PEM file, or its certificate file and key file.
-    certificate: Configured | tuple[Configured, Configured] | None
-    proxy: Configured | None
 
 
 class Response(NamedTuple):
@@ -55,20 +39,6 @@ def _header_line(name: str, value: str) -> bytes:
         raise Reject(f"The header {name!r} has a line break or another forbidden character.")
     # To libcurl, nothing after a colon means "leave this header out".
     return (f"{name}: {value}" if value.strip() else f"{name};").encode()
-
-
-def _file(given: Configured, what: str) -> bytes:
-    path = required(given, what)
-    if not Path(path).is_file():
-        raise ImproperlyConfigured(f"There is no such file as the one given as {what}.")
-    return os.fsencode(path)
-
-
-def _is_own_server(url: SplitResult) -> bool:
-    port = str(url.port or (443 if url.scheme == "https" else 80))
-    if url.hostname in _LOOPBACK and port == os.getenv("DATASTREAMS_OWN_PORT"):
-        return True
-    return f"{url.hostname}:{port}" == os.getenv("DATASTREAMS_OWN_SERVICE")
 
 
 class Client:
@@ -90,15 +60,7 @@ class Client:
 
     @cached_property
     def _parts(self) -> SplitResult:
-        url = required(self._url, "the URL to call")
-        try:
-            parts = urlsplit(url)
-            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-                return parts._replace(path=parts.path.replace(" ", "%20"), fragment="")
-        except ValueError:
-            pass
-        name = self._url if isinstance(self._url, Setting) else "The URL to call"
-        raise ImproperlyConfigured(f"{name} must look like https://host or http://host:8000/path.")
+        return parse_url(self._url)
 
     @cached_property
     def url(self) -> str:
@@ -111,7 +73,7 @@ class Client:
     @cached_property
     def _auth(self) -> Auth | None:
         auth, parts = self.options.get("auth"), self._parts
-        if _is_own_server(parts) and not (auth or parts.username or self.options.get("proxy")):
+        if is_own_server(parts) and not (auth or parts.username or self.options.get("proxy")):
             username, password = conf().api_username, conf().api_password
             auth = Basic(username, password) if username and password else None
         if auth:
@@ -131,30 +93,7 @@ class Client:
 
     @cached_property
     def _curl_options(self) -> dict[int, object]:
-        timeout = self.options.get("timeout", 30)
-        if timeout < 0.001:
-            raise ImproperlyConfigured("An HTTP timeout must be above zero.")
-        chosen: dict[int, object] = {
-            pycurl.TIMEOUT_MS: int(timeout * 1000),
-            pycurl.CONNECTTIMEOUT: 5,
-            pycurl.NOSIGNAL: True,
-            pycurl.TCP_KEEPALIVE: True,
-            pycurl.MAXFILESIZE: self._max_bytes,
-            pycurl.USERAGENT: "datastreams",
-        }
-        if ca := self.options.get("ca"):
-            chosen |= {pycurl.CAINFO: _file(ca, "the CA file"), pycurl.CAPATH: None}
-        elif system := ssl.get_default_verify_paths().cafile:
-            chosen[pycurl.CAINFO] = system
-        if certificate := self.options.get("certificate"):
-            public, key = certificate if isinstance(certificate, tuple) else (certificate,) * 2
-            chosen[pycurl.SSLCERT] = _file(public, "the client certificate")
-            chosen[pycurl.SSLKEY] = _file(key, "the client certificate's key")
-        if proxy := self.options.get("proxy"):
-            chosen |= {pycurl.PROXY: required(proxy, "the proxy's URL"), pycurl.NOPROXY: ""}
-        elif self._parts.hostname in _LOOPBACK:
-            chosen[pycurl.PROXY] = ""  # The environment's proxy has another loopback than ours.
-        return chosen
+        return curl_options(self._parts, self.options) | {pycurl.MAXFILESIZE: self._max_bytes}
 
     def request(
         self,
@@ -216,9 +155,9 @@ class Client:
         try:
             curl.perform()
         except pycurl.error as error:
-            if error.args[0] != pycurl.E_FILESIZE_EXCEEDED:
+            if (code := int(error.args[0])) != pycurl.E_FILESIZE_EXCEEDED:
                 sent = bool(curl.getinfo(pycurl.REQUEST_SIZE))
-                raise broken_call(error.args[0], str(self), sent=sent) from None
+                raise broken_call(code, str(self), sent=sent) from None
         status = curl.getinfo(pycurl.RESPONSE_CODE)
         retry_after = curl.getinfo(pycurl.RETRY_AFTER) if status >= 400 else 0
         response = Response(status, b"".join(chunks), retry_after)

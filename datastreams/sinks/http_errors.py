@@ -29,6 +29,8 @@ _IN_MID_CALL = {
     pycurl.E_HTTP2,
     92,  # CURLE_HTTP2_STREAM, which pycurl does not name
 }
+#: libcurl says either when a request's head is over a megabyte.
+_TOO_LARGE = {pycurl.E_OUT_OF_MEMORY, 100}
 
 
 def error_for(status: int, who: str, *, body: bytes = b"", retry_after: float = 0) -> Exception:
@@ -50,6 +52,6 @@ def error_for(status: int, who: str, *, body: bytes = b"", retry_after: float = 
 def broken_call(code: int, who: str, *, sent: bool) -> Exception:
     """Return the exception for one of libcurl's error codes."""
     message = f"The call to {who} failed: {pycurl.easy_strerror(code)}."
-    if code in (pycurl.E_URL_MALFORMAT, pycurl.E_BAD_FUNCTION_ARGUMENT, 100):  # CURLE_TOO_LARGE
-        return Reject(message)
+    if code in _TOO_LARGE:
+        return Reject(f"The request's URL or headers are too large to send to {who}.")
     return Doubtful(message) if sent and code in _IN_MID_CALL else Unavailable(message)

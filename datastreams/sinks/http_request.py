@@ -1,5 +1,6 @@
 """The request that a record becomes, with the record's values escaped."""
 
+import functools
 from collections.abc import Mapping
 from string.templatelib import Interpolation, Template, convert
 from typing import Literal
@@ -8,6 +9,7 @@ from urllib.parse import quote
 import msgspec
 
 from datastreams.errors import Reject
+from datastreams.sinks.http_options import URL_SYNTAX
 from datastreams.sinks.naming import as_text
 
 
@@ -22,6 +24,11 @@ class Request(msgspec.Struct, frozen=True):
     path: Template = t""
     body: object = None
     headers: Mapping[str, str | Template] = {}
+
+
+@functools.lru_cache(1024)
+def _literal(text: str) -> str:
+    return quote(text, safe=URL_SYNTAX)
 
 
 def _escaped(part: Interpolation[object]) -> str:
@@ -41,10 +48,11 @@ def render_path(template: Template) -> str:
     """Raises `Reject` if a value would make the URL name something else."""
     if not isinstance(template, Template):
         raise Reject('Write the path as a t-string, t"/orders/{id}", so that values are escaped.')
+    if not template.interpolations:
+        return _literal(template.strings[0])
     # Escaping leaves no NUL, so one can mark where each value starts.
     marked = "".join(
-        quote(part, safe="/?&=%:@+,;$!*'()[]") if isinstance(part, str) else "\0" + _escaped(part)
-        for part in template
+        _literal(part) if isinstance(part, str) else "\0" + _escaped(part) for part in template
     )
     # `DELETE /orders/` and `DELETE /orders/..` are not about one order, however they are escaped.
     for segment in marked.partition("?")[0].split("/"):

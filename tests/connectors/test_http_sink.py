@@ -220,6 +220,8 @@ def test_values_in_a_url_are_spelled_as_in_json():
         (Request("DELETE", "/orders/7"), "t-string"),
         (Request("PUT", headers={"X-Name": "a\r\nX-Evil: 1"}), "line break"),
         (Request("PUT", headers={"X-Evil: 1\nX": "a"}), "line break"),
+        (Request("PUT", headers={"X-Name": "a" * 2**21}), "too large"),
+        (Request("PUT", t"/{'a' * 2**21}"), "too large"),
     ],
 )
 def test_a_request_that_would_mean_something_else_is_not_made(receiver, request_, cause):
@@ -261,6 +263,11 @@ def test_a_url_may_be_written_loosely(receiver, written):
     url = written.format(receiver.url.replace("http", "HTTP"))
     HttpSink(url, lambda _: Request("POST", t"/orders")).send(record("k", 1))
     assert receiver.requests[0].path == "/orders"
+
+
+def test_a_url_may_have_spaces_and_letters_as_people_type_them(receiver):
+    HttpSink(f"{receiver.url}/new orders/größe?team=a b&c=%2F").send(record("k", 1))
+    assert receiver.requests[0].path == "/new%20orders/gr%C3%B6%C3%9Fe?team=a%20b&c=%2F"
 
 
 def test_a_misspelled_option_is_refused():

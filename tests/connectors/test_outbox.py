@@ -1,4 +1,5 @@
 import contextlib
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,13 +8,14 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from django.contrib.auth.models import Permission, User
 from django.db import OperationalError, connection, connections, transaction
 
-from datastreams import PublishError, Reject, Topic, Unavailable, outbox, publishing
+from datastreams import PublishError, Reject, Topic, Unavailable, outbox, pipeline, publishing
 from datastreams.kafka import clients, cluster
 from datastreams.kafka.batches import BatchSender, Refused
 from datastreams.kafka.sending import Outgoing
 from datastreams.models.outbox import Outbox
 from datastreams.outbox import Relay
 from datastreams.records import ID_HEADER
+from datastreams.sinks import DatabaseFunction
 from datastreams.workers import State
 from tests.support.kafka import read
 from tests.support.running import running
@@ -180,6 +182,45 @@ def test_a_direct_publish_needs_the_database_only_for_a_topic_that_uses_the_outb
 
 def test_a_direct_publish_keeps_no_connection(topic):
     assert in_thread(lambda: topic.publish("k", "v") or connection.connection) is None
+
+
+def test_a_direct_publish_replaces_its_threads_broken_connection(topic):
+    commit(topic, ("k", "first"))
+    with pytest.raises(OperationalError), connection.cursor() as cursor:
+        cursor.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+    with pytest.raises(PublishError):
+        topic.publish("k", "lost with the connection")
+    topic.publish("k", "second")
+    assert waiting() == ["first", "second"]
+
+
+def test_records_wait_while_kafka_is_down(topic, settings):
+    commit(topic, ("k", "v"))
+    relay, usual = Relay(), settings.DATASTREAMS
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        down = {"bootstrap.servers": f"127.0.0.1:{mute.getsockname()[1]}"}
+        settings.DATASTREAMS = usual | {"PRODUCER": down}
+        with running(relay):
+            eventually(lambda: "Kafka is unavailable" in relay.reason)
+            assert (relay.state, Outbox.objects.get().refusal) == (State.WAITING, "")
+            settings.DATASTREAMS = usual
+            drained()
+    assert values(topic) == ["v"]
+
+
+def test_a_database_sink_publishes_with_its_rows(topic, name):
+    def announce(record):
+        topic.publish(record.key, record.value)
+        if record.value == "bad":
+            raise Reject
+
+    source = Topic(f"{name}-in", value=str, partitions=1)
+    for value in ("a", "bad", "c"):
+        source.publish(value, value)
+    writer = pipeline(name)(lambda flow: flow.stream(source).to(DatabaseFunction(announce)))
+    with running(writer, Relay()):
+        eventually(lambda: "c" in values(topic))
+    assert values(topic) == ["a", "c"]
 
 
 def test_a_crash_before_the_rows_are_deleted_repeats_them_in_order_with_their_ids(topic):
