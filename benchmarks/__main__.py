@@ -1,6 +1,7 @@
 """`python -m benchmarks [NAME...]` starts its own services, runs the benchmarks, prints tables."""
 
 import argparse
+import compileall
 import os
 import signal
 import sys
@@ -15,6 +16,7 @@ from rich.markdown import Markdown
 
 from benchmarks.harness import Run, report
 from benchmarks.harness.rows import Benchmark, discover
+from tests.support.deployment import ROOT
 from tests.support.services import Services
 
 # Unlike the tests' services, these flush to disk and have the optimising compiler.
@@ -95,6 +97,9 @@ def main() -> int:
         show(options.rows, report.saved())
         return 0
 
+    # An installed package has its bytecode, so start-up should not pay for compiling.
+    for package in ("datastreams", "sourcesink"):
+        compileall.compile_dir(ROOT / package, quiet=1)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     results: report.Results = {}
     failed = False

@@ -46,6 +46,9 @@ def latency(seconds: Sequence[float]) -> Figures:
 class Process(deployment.Process):
     """Its figures sum the process and its children."""
 
+    #: The part of the records that `drain` does not time.
+    warm_up = WARM_UP
+
     def _family(self) -> list[psutil.Process]:
         self.check_running()
         parent = psutil.Process(self.pid)
@@ -92,7 +95,7 @@ class Process(deployment.Process):
 
     def drain(self, progress: Callable[[], int], total: int, every: float = 0.02) -> Figures:
         """Measure from the end of the warm-up until `progress()` reaches `total`."""
-        warm = self.reach(progress, total * WARM_UP, every)
+        warm = self.reach(progress, total * self.warm_up, every)
         check(warm < total, "It was done before the warm-up was seen to end: raise --scale.")
         with self.measure(total - warm) as figures:
             self.reach(progress, total, every)

@@ -14,8 +14,8 @@ from confluent_kafka import Message
 from benchmarks.harness import kafka
 from benchmarks.harness.measuring import Process, check
 from benchmarks.harness.receiver import Receiver
-from datastreams.devstack.daemons import free_port
-from tests.support.deployment import ROOT, Deployment
+from datastreams.devstack.daemons import HOST, free_port
+from tests.support.deployment import DATASTREAMS, ROOT, Deployment
 
 CALL = """
 import django, json, pkgutil, sys
@@ -69,7 +69,7 @@ class Run(Deployment):
 
     def start(self, command: str, *args: str, wait: bool = True, **options: Any) -> Process:
         """Start `serve` or `run`. Options are those of `spawn`."""
-        argv = [sys.executable, "manage.py", "streams", command, "--port", "{port}", *args]
+        argv = [DATASTREAMS, command, "--host", HOST, "--port", "{port}", *args]
         process = self.spawn(argv, **options)
         if wait:
             process.wait_until_ready()

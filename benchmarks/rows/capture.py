@@ -52,7 +52,7 @@ benchmark(
         OURS: partial(big_transaction, ours_to_rest),
         SPRING: partial(big_transaction, spring_to_rest),
     },
-    shares={SPRING: 0.3},
+    shares={SPRING: 0.5},
     targets=[at_most("memory", 384), at_least("rate", 2, of=SPRING)],
 )
 

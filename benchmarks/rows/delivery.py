@@ -40,7 +40,7 @@ benchmark(
         "256 threads": partial(to_rest, wide_to_rest, SLOW),
         SPRING: partial(to_rest, spring_to_rest, SLOW),
     },
-    shares={"256 threads": 3, SPRING: 0.1},
+    shares={"256 threads": 3, SPRING: 0.15},
     targets=[
         at_least("rate", 0.85 * 64 / SLOW),
         at_least("rate", 9, of=SPRING),
@@ -52,6 +52,7 @@ benchmark(
     "Topic to REST, instant endpoint",
     size=200_000,
     sides={OURS: partial(to_rest, ours_to_rest, 0), SPRING: partial(to_rest, spring_to_rest, 0)},
+    shares={SPRING: 3},
     targets=[at_least("rate", 2, of=SPRING)],
 )
 
@@ -86,6 +87,6 @@ benchmark(
         SPRING: partial(to_table, lambda run: twins.spring(run, "soap-to-db")),
         QUIX: partial(to_table, lambda run: twins.quix(run, "table", run.size // 20)),
     },
-    shares={QUIX: 0.4},
+    shares={SPRING: 2, QUIX: 0.6},
     targets=[at_least("rate", 2, of=SPRING), at_least("rate", 2, of=QUIX)],
 )

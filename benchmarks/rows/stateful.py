@@ -154,7 +154,8 @@ def sides(
         if side == QUIX:  # it has no compiler to warm up, and its join needs both topics at once
             return transform(run, lambda: twins.quix(run, name), *work(run.size), warm_up=0)
         if side == KAFKA_STREAMS:
-            return transform(run, lambda: twins.kafka_streams(run, name), *work(run.size))
+            start = partial(twins.kafka_streams, run, name)
+            return transform(run, start, *work(run.size), warm_up=twins.JVM_WARM_UP)
         return transform(run, lambda: ours(name, run), *work(run.size))
 
     return {side: partial(measure, side) for side in names}

@@ -20,6 +20,8 @@ SPRING, KAFKA_STREAMS, QUIX = "Spring", "Kafka Streams", "Quix Streams"
 FAST_JVM = ("-XX:+UseParallelGC", "-Xms1g", "-Xmx1g")
 #: For memory: what a JVM chooses in a container that is limited to 384 MB.
 SMALL_JVM = ("-XX:+UseSerialGC", "-XX:MaxRAM=384m")
+#: On two cores, the optimising compiler needs some twenty seconds of load.
+JVM_WARM_UP = 0.5
 SPRING_TOPICS = {
     "database-to-rest": ["orderproduct-topic"],
     "soap-to-db": ["country-topic"],
@@ -80,6 +82,7 @@ def spring(
     argv = [*_java(folder / application, jvm), shared, "--server.port={port}"]
     argv += [f"--{setting}" for setting in settings]
     process = run.spawn(argv, cwd=run.directory, pipelines="", **_database(run), **env)
+    process.warm_up = JVM_WARM_UP
     if application == "soap-to-db":
         wait(process.is_listening)
     return process
@@ -100,7 +103,7 @@ def kafka_streams(run: Run, topology: str) -> Process:
 def _quix_python() -> str:
     """Make the environment that the script's header describes."""
     script = ["--quiet", "--script", str(HERE / "quix/twin.py")]
-    subprocess.run(["uv", "sync", *script], check=True)
+    subprocess.run(["uv", "sync", "--compile-bytecode", *script], check=True)
     return subprocess.check_output(["uv", "python", "find", *script[1:]], text=True).strip()
 
 
