@@ -2,27 +2,42 @@
 
 from datastreams.dsl.flow import Flow
 from datastreams.dsl.pipelines import Retry, pipeline
-from datastreams.dsl.stream import Stream
+from datastreams.dsl.processor import Child, Processor, Store
+from datastreams.dsl.stream import OneOf, Stream
+from datastreams.dsl.table import Table
+from datastreams.dsl.windows import Hopping, Session, Tumbling
 from datastreams.errors import Blocked, Doubtful, PublishError, Reject, Unavailable
 from datastreams.formats.debezium import Change
 from datastreams.records import Record
+from datastreams.runtime.lookup import lookup
 from datastreams.sources.capture import capture
+from datastreams.state.keys import Windowed
 from datastreams.topics import Topic
 from datastreams.workers import Source
 
 __all__ = [
     "Blocked",
     "Change",
+    "Child",
     "Doubtful",
     "Flow",
+    "Hopping",
+    "OneOf",
+    "Processor",
     "PublishError",
     "Record",
     "Reject",
     "Retry",
+    "Session",
     "Source",
+    "Store",
     "Stream",
+    "Table",
     "Topic",
+    "Tumbling",
     "Unavailable",
+    "Windowed",
     "capture",
+    "lookup",
     "pipeline",
 ]

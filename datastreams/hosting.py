@@ -11,7 +11,7 @@ from datastreams.dsl.pipelines import Pipeline
 from datastreams.kafka import clients
 from datastreams.outbox import Relay
 from datastreams.runtime.announcer import Announcer
-from datastreams.runtime.loop import StageWorker
+from datastreams.runtime.stage import StageWorker
 from datastreams.runtime.supervisor import Supervisor
 from datastreams.workers import Worker
 

@@ -20,7 +20,7 @@ def check_name(kind: str, name: str) -> str:
     """Names end up in topic names, so they all follow Kafka's rule."""
     if not re.fullmatch(r"[A-Za-z0-9_-][A-Za-z0-9._-]{0,199}", name):
         raise DefinitionError(
-            f"The {kind} name {name!r} must be 1 to 200 letters, digits, dots, dashes or underscores."
+            f"The {kind} name {name!r} must be 1 to 200 letters, digits, dots, - or _."
         )
     return name
 

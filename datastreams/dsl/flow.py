@@ -1,42 +1,38 @@
-"""What a pipeline's function receives: the place to start streams from."""
+"""What a pipeline's function receives: the place to start streams and tables from."""
 
+from functools import partial
+from operator import attrgetter
 from typing import Any, overload
 
-from datastreams.dsl.graph import Node, Read, Step
-from datastreams.dsl.stream import Stream
-from datastreams.errors import DefinitionError
-from datastreams.formats.debezium import Change
+from datastreams.dsl.edge import Builder
+from datastreams.dsl.steps import stateless
+from datastreams.dsl.stream import EventTime, Stream, read
+from datastreams.dsl.table import Table
+from datastreams.formats.debezium import Change, Debezium
 from datastreams.topics import Topic
 
 
 class Flow:
-    def __init__(self, pipeline: str) -> None:
-        self.pipeline = pipeline
-        self._nodes: list[Node] = []
+    """`time` gives a value's event time. Without it that is a change's commit time, or else the
+    record's timestamp. A time with no zone is in `TIME_ZONE`.
+    """
 
-    def add[N: Node](self, node: N) -> N:
-        self._nodes.append(node)
-        return node
+    def __init__(self, builder: Builder) -> None:
+        self._builder = builder
 
-    def stream[K, V](self, topic: Topic[K, V]) -> Stream[K, V]:
-        return Stream(self.add, self.add(Read(topic.name, (), topic)))
+    def stream[K, V](self, topic: Topic[K, V], *, time: EventTime[V] = None) -> Stream[K, V]:
+        return Stream(read(self._builder, topic, time))
 
     @overload
-    def table[K, R](self, topic: Topic[K, Change[R]]) -> Stream[K, R]: ...
+    def table[K, R](
+        self, topic: Topic[K, Change[R]], *, time: EventTime[Change[R]] = None
+    ) -> Table[K, R]: ...
     @overload
-    def table[K, V](self, topic: Topic[K, V]) -> Stream[K, V]: ...
-    def table(self, topic: Topic[Any, Any]) -> Stream[Any, Any]:
+    def table[K, V](self, topic: Topic[K, V], *, time: EventTime[V] = None) -> Table[K, V]: ...
+    def table(self, topic: Topic[Any, Any], *, time: EventTime[Any] = None) -> Table[Any, Any]:
         """The latest value of each key. From a capture, that is the row."""
-        stream = self.stream(topic)
-        if topic.value.skips_tombstones:
-            return stream.map_values(lambda change: change.after)
-        return stream
-
-    def freeze(self) -> tuple[Node, ...]:
-        if not self._nodes:
-            raise DefinitionError("It reads nothing: start with flow.stream(topic).")
-        used = {parent for node in self._nodes for parent in node.parents}
-        for node in self._nodes:
-            if isinstance(node, Read | Step) and node not in used:
-                raise DefinitionError(f"Nothing comes after {node.label}: end it with .to(...).")
-        return tuple(self._nodes)
+        edge = read(self._builder, topic, time)
+        if isinstance(topic.value, Debezium):
+            bind = partial(stateless.map_values, "rows", attrgetter("after"))
+            edge = edge.then("rows", bind).giving(topic.value.row)
+        return Table(edge)

@@ -1,12 +1,14 @@
 """The `@pipeline` decorator and its options."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from datastreams import registry
+from datastreams.dsl.edge import Builder
 from datastreams.dsl.flow import Flow
+from datastreams.dsl.graph import StoreSpec
 from datastreams.dsl.plan import Stage, plan
 from datastreams.errors import DefinitionError
 from datastreams.topics import check_name
@@ -41,6 +43,7 @@ class Pipeline:
     hold_key: bool = True
     dlt: bool = False
     start: Literal["earliest", "now"] = "earliest"
+    dropped: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         check_name("pipeline", self.name)
@@ -52,9 +55,13 @@ class Pipeline:
     @functools.cached_property
     def stages(self) -> tuple[Stage, ...]:
         """The graph, cut at its topics. Raises `DefinitionError`."""
-        flow = Flow(self.name)
-        self.build(flow)
-        return plan(flow.freeze())
+        builder = Builder(self.name)
+        self.build(Flow(builder))
+        return plan(builder.nodes)
+
+    @functools.cached_property
+    def stores(self) -> dict[str, StoreSpec]:
+        return {spec.name: spec for stage in self.stages for spec in stage.stores}
 
 
 def pipeline(
@@ -65,18 +72,20 @@ def pipeline(
     hold_key: bool = True,
     dlt: bool = False,
     start: Literal["earliest", "now"] = "earliest",
+    dropped: Sequence[str] = (),
 ) -> Callable[[Callable[[Flow], None]], Pipeline]:
     """Declare a pipeline. Its positions and parked records are kept under `name`.
 
     `threads` is how many calls each sink may have under way. With `hold_key=False` a parked record
     does not hold later ones of its key. `dlt=True` also copies dead letters to `<topic>-dlt`.
-    `start` says where a new pipeline begins to read.
+    `start` says where a new pipeline begins to read. `dropped` names stores that are no longer
+    declared, and whose state may be deleted.
     """
     if not isinstance(name, str):
         raise DefinitionError('A pipeline needs a name: write @pipeline("its-name").')
 
     def declare(build: Callable[[Flow], None]) -> Pipeline:
-        declared = Pipeline(name, build, threads, retry or Retry(), hold_key, dlt, start)
+        declared = Pipeline(name, build, threads, retry or Retry(), hold_key, dlt, start, dropped)
         registry.pipelines.append(declared)
         return declared
 

@@ -1,8 +1,6 @@
 """Makes every Kafka client, so that the `KAFKA` setting reaches them all."""
 
-import functools
 import logging
-import os
 from typing import Any
 
 from confluent_kafka import Consumer, Producer
@@ -10,6 +8,7 @@ from confluent_kafka.admin import AdminClient
 from django.core.exceptions import ImproperlyConfigured
 
 from datastreams.conf import conf
+from datastreams.kafka.once import PerProcess
 
 #: Room beside a record of the largest size for batch framing and a dead letter's headers.
 OVERHEAD_BYTES = 64 * 1024
@@ -76,10 +75,7 @@ def consumer(group: str, options: dict[str, Any] | None = None) -> Consumer:
     return Consumer(_options(defaults, conf().kafka, conf().consumer, required, options or {}))
 
 
-@functools.cache
+@PerProcess
 def admin() -> AdminClient:
     """Return the process's admin client, which any thread may use."""
     return AdminClient(_options(conf().kafka))
-
-
-os.register_at_fork(after_in_child=admin.cache_clear)

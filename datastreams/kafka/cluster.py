@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from confluent_kafka import (
@@ -21,6 +21,12 @@ from datastreams.kafka.clients import OVERHEAD_BYTES, admin
 
 TIMEOUT = 3.0
 _FRAMING_BYTES = 512
+_ELECTING = (
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+)
 
 
 class TopicInfo(NamedTuple):
@@ -79,10 +85,16 @@ def ensure(name: str, partitions: int | None, config: Mapping[str, str]) -> Topi
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
+    found = _await(name, exists=True)
+    assert found is not None
+    return found
+
+
+def _await(name: str, *, exists: bool) -> TopicInfo | None:
     deadline = time.monotonic() + TIMEOUT
-    while not (found := describe(name)):
+    while bool(found := describe(name)) != exists:
         if time.monotonic() > deadline:
-            raise Unavailable(f"Kafka has not finished creating the topic {name}.")
+            raise Unavailable(f"Kafka is not done with creating or deleting the topic {name}.")
         time.sleep(0.02)
     return found
 
@@ -114,6 +126,31 @@ def offsets(
         spec = OffsetSpec.earliest() if at == "earliest" else OffsetSpec.latest()
     level = IsolationLevel["READ_UNCOMMITTED" if at == "uncommitted" else "READ_COMMITTED"]
     wanted = {TopicPartition(name, number): spec for number in partitions}
+    deadline = time.monotonic() + timeout
     with asking_kafka():
-        asked = admin().list_offsets(wanted, isolation_level=level, request_timeout=timeout)
-        return {place.partition: answer.result().offset for place, answer in asked.items()}
+        while True:
+            try:
+                asked = admin().list_offsets(wanted, isolation_level=level, request_timeout=timeout)
+                return {place.partition: answer.result().offset for place, answer in asked.items()}
+            except KafkaException as error:
+                if error.args[0].code() not in _ELECTING or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.02)
+
+
+def delete(names: Collection[str]) -> None:
+    """Return once the topics are gone."""
+    with asking_kafka():
+        asked = admin().delete_topics(list(names), request_timeout=5 * TIMEOUT) if names else {}
+        for answer in asked.values():
+            error = answer.exception()
+            if error and error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise error
+    for name in names:
+        _await(name, exists=False)
+
+
+def delete_before(name: str, offsets: Mapping[int, int]) -> None:
+    """Ask for records to be deleted, and do not wait."""
+    places = [TopicPartition(name, number, offset) for number, offset in offsets.items()]
+    admin().delete_records(places, request_timeout=TIMEOUT)

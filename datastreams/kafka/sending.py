@@ -1,10 +1,8 @@
 """Sends records outside any transaction and waits for Kafka's word on each."""
 
-import functools
-import os
 import threading
 from collections.abc import Sequence
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Producer
@@ -12,6 +10,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from datastreams.conf import conf
 from datastreams.errors import PublishError, Reject
 from datastreams.kafka import clients
+from datastreams.kafka.once import PerProcess
 from datastreams.records import Headers
 
 TIMEOUT_MS = 8000
@@ -39,19 +38,19 @@ def produce(producer: Producer, topic: str, value: bytes | None, **options: Any)
             producer.poll(0.05)
 
 
-@functools.cache
+@PerProcess
 def _shared_producer() -> Producer:
     producer = clients.producer({"message.timeout.ms": TIMEOUT_MS, "linger.ms": 0})
 
     def serve_reports() -> None:
-        while threading.main_thread().is_alive():
-            producer.poll(1)
+        try:
+            while True:
+                producer.poll(1)
+        finally:  # poll() raises a fatal error, after which the producer is of no use
+            _shared_producer.forget()
 
     threading.Thread(target=serve_reports, name="publish-reports", daemon=True).start()
     return producer
-
-
-os.register_at_fork(after_in_child=_shared_producer.cache_clear)
 
 
 def send(records: Sequence[Outgoing]) -> None:
@@ -66,9 +65,9 @@ def send(records: Sequence[Outgoing]) -> None:
         for topic, key, value, headers in records:
             produce(producer, topic, value, key=key, headers=headers, on_delivery=report)
         for _ in records:
-            if error := reports.get():
+            if error := reports.get(timeout=TIMEOUT_MS / 1000 + 3):
                 raise KafkaException(error)
+    except Empty:
+        raise PublishError("Kafka did not answer in time.") from None
     except KafkaException as refusal:
-        if refusal.args[0].fatal() or refusal.args[0].code() == KafkaError._FATAL:
-            _shared_producer.cache_clear()
         raise PublishError(f"Kafka did not take the record: {refusal.args[0].str()}") from refusal

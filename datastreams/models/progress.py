@@ -70,6 +70,9 @@ class Heartbeat(models.Model):
 class Pause(models.Model):
     """A pipeline that an operator has paused. Every process reads these with its heartbeat."""
 
+    #: What a stage says once it has let go of its partitions.
+    REASON = "An operator has paused it."
+
     pipeline = models.TextField(primary_key=True)
     by = models.TextField(blank=True)
 

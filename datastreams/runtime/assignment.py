@@ -7,14 +7,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import msgspec
-
 from datastreams.conf import conf
 from datastreams.records import Raw
 from datastreams.runtime.gate import Gate, Pace
 from datastreams.runtime.job import Job
 from datastreams.runtime.parking import POLL_SECONDS, Parking
-from datastreams.runtime.partition import Changes, Partition
+from datastreams.runtime.partition import Changes, Partition, Saved
 from datastreams.workers import State
 
 SAVE_SECONDS = 1.0
@@ -34,9 +32,9 @@ class Assignment(ABC):
         self.job = job
         self.partitions = {partition.number: partition for partition in partitions}
         self.parking = Parking(job, self.partitions)
-        self.gate = Gate(job.pipeline.retry, job.clock)
+        self.gate = Gate(job.stage.topic.name, job.pipeline.retry, job.clock)
         self.checked_at = self._saved_at = job.clock()
-        self._saved = self._progress()
+        self.saved = self._progress()
         self._max_parked = conf().max_parked
 
     @abstractmethod
@@ -92,24 +90,22 @@ class Assignment(ABC):
             return 0.01
         return POLL_SECONDS if self.parking.count else IDLE_SECONDS
 
-    def _progress(self) -> list[tuple[Any, int, str]]:
-        return [
-            (each.position, each.next, msgspec.json.encode(sorted(each.unfinished)).decode())
-            for each in self.partitions.values()
-        ]
+    def _progress(self) -> list[Saved]:
+        return [Saved(p.position, p.next, sorted(p.unfinished)) for p in self.partitions.values()]
 
-    def save(self, progress: list[tuple[Any, int, str]] | None = None) -> None:
+    def save(self, progress: list[Saved] | None = None) -> None:
         """Write the position and the parking changes in one transaction, checking the epoch."""
         started, progress = self.job.clock(), progress or self._progress()
         self.job.ledger.save(progress, self.parking.changes, self.parking.now())
         self.parking.changes = Changes()
-        self._saved = progress
+        self.saved = progress
         self.checked_at = self._saved_at = started
 
     def keep_up(self) -> None:
         """Save parking changes at once and the position each second, and renew the lease."""
         now = self.job.clock()
-        if self.parking.changes or (now >= self._saved_at + SAVE_SECONDS and (self._progress() != self._saved)):
+        due = now >= self._saved_at + SAVE_SECONDS and self._progress() != self.saved
+        if due or self.parking.changes:
             self.save()
         elif now >= self.checked_at + RENEW_SECONDS:
             self.job.ledger.check(list(self.partitions.values()))

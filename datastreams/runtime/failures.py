@@ -95,12 +95,20 @@ def describe(error: BaseException) -> str:
 
 
 def cause_of(error: BaseException) -> str:
-    """Return the exception's class and the line that raised it."""
-    kind = type(error)
-    name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
+    """Return the exception's class and what sort it is, or else the line that raised it.
+
+    An exception may say what sort it is in `summary`, in words with no payload and few values.
+    """
+    kind, behind = type(error), list(_chain(error))[1:]
+    ours = kind.__module__.startswith(("builtins", "datastreams."))
+    name = kind.__qualname__ if ours else f"{kind.__module__}.{kind.__qualname__}"
+    database = [type(each).__name__ for each in behind if isinstance(each, psycopg.Error)]
+    if summary := getattr(error, "summary", "") or next(iter(database), ""):
+        return f"{name} ({summary})"
     frames = list(traceback.walk_tb(error.__traceback__))
-    if not frames:
-        return name
+    # Our own lines mean nothing to an operator, and move with each release.
+    if not frames or frames[-1][0].f_globals.get("__name__", "").startswith("datastreams."):
+        return f"{name} ({type(behind[0]).__name__})" if behind else name
     frame, line = frames[-1]
     return f"{name} at {Path(frame.f_code.co_filename).name}:{line}"
 

@@ -19,13 +19,23 @@ def _each(targets: Sequence[Emit]) -> Emit:
     return targets[0] if len(targets) == 1 else fan_out
 
 
-def fuse(stage: Stage, context: Context, end: Callable[[Node], Emit]) -> Callable[[Raw], None]:
-    """Return the function that decodes a record and runs it through. `end` makes the last steps."""
+def fuse(
+    stage: Stage,
+    context: Context,
+    end: Callable[[Node], Emit],
+    start: Callable[[Read, Emit], Emit] = lambda _, emit: emit,
+) -> Callable[[Raw], None]:
+    """Return the function that decodes a record and runs it through.
+
+    `end` makes the last steps, and `start` may put something before the first.
+    """
     bound: dict[Node, Emit] = {}
     for node in reversed(stage.nodes):
         if isinstance(node, Read | Step):
             onward = _each([bound[child] for child in stage.children(node)])
-            bound[node] = node.bind(context, onward) if isinstance(node, Step) else onward
+            bound[node] = (
+                node.bind(context, onward) if isinstance(node, Step) else start(node, onward)
+            )
         else:
             bound[node] = end(node)
     emit = _each([bound[node] for node in stage.nodes if isinstance(node, Read)])

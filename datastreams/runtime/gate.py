@@ -22,7 +22,8 @@ def back_off(rounds: int, cap: float) -> float:
 class Gate:
     """Open, or closed and letting one probe through now and then. Callers do the locking."""
 
-    def __init__(self, retry: Retry, clock: Callable[[], float]) -> None:
+    def __init__(self, topic: str, retry: Retry, clock: Callable[[], float]) -> None:
+        self._topic = topic
         self._retry = retry
         self._clock = clock
         self.successes = 0
@@ -85,7 +86,9 @@ class Gate:
         if kind is Kind.FAILED and not self.suspects_outage:
             self._streak.add((raw.partition(), raw.offset()))
         if kind in (Kind.UNAVAILABLE, Kind.DOUBTFUL):
-            self._close(step, failures.describe(error), blocked=isinstance(error, Blocked))
+            reason, blocked = failures.describe(error), isinstance(error, Blocked)
+            place = f" The record is {self._topic}[{raw.partition()}]@{raw.offset()}." * blocked
+            self._close(step, reason + place, blocked=blocked)
             if asked := getattr(error, "retry_after", 0):
                 until = self._clock() + min(asked, MAX_RETRY_AFTER)
                 self.not_before = max(self.not_before, until)

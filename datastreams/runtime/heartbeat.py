@@ -10,7 +10,7 @@ import msgspec
 from django.db import close_old_connections, connection
 
 from datastreams.models import Heartbeat
-from datastreams.runtime.loop import StageWorker
+from datastreams.runtime.stage import StageWorker
 from datastreams.workers import State, Worker
 
 _BEAT = """

@@ -50,10 +50,10 @@ class InOrder(Assignment):
 
     def feed_replays(self) -> None:
         """Call it only when all is saved."""
-        if self.parking.count and not (self.pending and isinstance(self.pending[0], Replay)):
-            # In an outage they queue behind the rest, so that another record gets the next probe.
-            if not (self.gate.closed and self.pending):
-                self.put_back(self.parking.take(self.gate.successes))
+        # In an outage they wait for the rest, so that another record gets the next probe.
+        busy = self.pending and (self.gate.closed or isinstance(self.pending[0], Replay))
+        if self.parking.count and not busy:
+            self.put_back(self.parking.take(self.gate.successes))
 
     def run_chunk(self, limit: int) -> float:
         """Process some pending records. Return the seconds until more may run."""

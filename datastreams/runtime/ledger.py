@@ -5,13 +5,14 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
+import msgspec
 from django.db import connection, transaction
 from django.db.models import F, Value
 from django.db.models.functions import Coalesce, Length
 
 from datastreams.errors import Unavailable
 from datastreams.models import Parked, Position
-from datastreams.runtime.partition import Changes, Entry, Partition, RowId
+from datastreams.runtime.partition import Changes, Entry, Partition, RowId, Saved
 
 #: Set when a dead letter has been saved, to wake the announcer.
 letter_died = threading.Event()
@@ -102,17 +103,15 @@ class Ledger:
             if dict(cursor.fetchall()) != ours:
                 raise Fenced
 
-    def save(
-        self, positions: Sequence[tuple[Position, int, str]], changes: Changes, now: datetime
-    ) -> None:
-        """Write each position's next offset and unfinished offsets (as JSON), with the changes.
-
-        It is all or nothing, and safe to repeat if the outcome is unknown. Raises `Fenced`.
-        """
+    def save(self, progress: Sequence[Saved], changes: Changes, now: datetime) -> None:
+        """All or nothing, and safe to repeat if the outcome is unknown. Raises `Fenced`."""
+        rows = [
+            (position.pk, position.epoch, offset, msgspec.json.encode(unfinished).decode())
+            for position, offset, unfinished in progress
+        ]
         with self.atomic(), connection.cursor() as cursor:
-            rows = [(row.pk, row.epoch, offset, rest) for row, offset, rest in positions]
             cursor.execute(
-                "UPDATE datastreams_position p SET next_offset = n.next, unfinished = n.rest::jsonb "
+                "UPDATE datastreams_position p SET next_offset = next, unfinished = rest::jsonb "
                 "FROM unnest(%s::bigint[], %s::bigint[], %s::bigint[], %s::text[]) "
                 "n(id, epoch, next, rest) WHERE (p.id, p.epoch) = (n.id, n.epoch)",
                 [list(column) for column in zip(*rows, strict=True)],
@@ -120,7 +119,7 @@ class Ledger:
             if cursor.rowcount != len(rows):
                 raise Fenced
             if changes:
-                self._apply(changes, [row for row, _, _ in positions], now)
+                self._apply(changes, [each.position for each in progress], now)
 
     def _apply(self, changes: Changes, positions: Sequence[Position], now: datetime) -> None:
         Parked.objects.bulk_create(changes.added, ignore_conflicts=True, batch_size=1000)

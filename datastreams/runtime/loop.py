@@ -2,21 +2,19 @@
 
 import threading
 import time
+from collections.abc import Callable
 from typing import Any, cast
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 from django.db import close_old_connections
 
-from datastreams.dsl.pipelines import Pipeline
-from datastreams.dsl.plan import Stage
+from datastreams.dsl.internal import InternalTopic
 from datastreams.errors import Unavailable
 from datastreams.kafka import clients, cluster
-from datastreams.models import Pause
 from datastreams.records import Raw
 from datastreams.runtime import startup
 from datastreams.runtime.assignment import IDLE_SECONDS, SAVE_SECONDS, Assignment
 from datastreams.runtime.job import Job
-from datastreams.runtime.ledger import Ledger
 from datastreams.workers import State, Worker
 
 WATCH_SECONDS = 5.0
@@ -27,48 +25,22 @@ SHUTDOWN_SECONDS = 5.0
 PAUSE_AFTER_SECONDS = 1.0
 
 
-class StageWorker(Worker):
-    def __init__(self, pipeline: Pipeline, stage: Stage) -> None:
-        super().__init__(f"{pipeline.name}/{stage.name}", pipeline=pipeline.name)
-        self.job = Job(pipeline, stage, Ledger(pipeline.name, stage.name))
-        #: The operator's wish, kept up to date by the heartbeat.
-        self.paused = False
-        self._session: _Session | None = None
-
-    def run(self, stop: threading.Event) -> None:
-        while not stop.is_set():
-            info = startup.prepare(self.job)
-            self.ready.set()
-            self.paused = Pause.objects.filter(pipeline=self.pipeline).exists()
-            close_old_connections()
-            while self.paused and not stop.is_set():
-                self.report(State.PAUSED, "An operator has paused it.")
-                stop.wait(0.25)
-            if not stop.is_set():
-                self._session = _Session(self, info, stop)
-                try:
-                    self._session.run()
-                finally:
-                    self._session = None
-
-    def detail(self) -> dict[str, Any]:
-        stats, assignment = self.job.stats, self._session and self._session.assignment
-        return {
-            "partitions": [],
-            "outputs": dict(stats.outputs),
-            "retries": stats.retries,
-            "latency": stats.latency,
-            "errors": list(stats.errors),
-        } | (assignment.detail() if assignment else {})
-
-
-class _Session:
+class ConsumerLoop:
     """One consumer's life. It ends at a stop, a pause, a changed topic or any exception."""
 
-    def __init__(self, worker: StageWorker, info: cluster.TopicInfo, stop: threading.Event) -> None:
-        self._worker, self._job, self._info, self._stop = worker, worker.job, info, stop
-        self._topic = worker.job.stage.topic.name
-        self._consumer = clients.consumer(worker.job.group)
+    def __init__(
+        self,
+        worker: Worker,
+        job: Job,
+        info: cluster.TopicInfo,
+        stop: threading.Event,
+        paused: Callable[[], bool],
+    ) -> None:
+        self._worker, self._job, self._info = worker, job, info
+        self._stop, self._paused = stop, paused
+        self._topic = job.stage.topic.name
+        self._consumer = clients.consumer(job.group)
+        self._purged: dict[int, int] = {}
         self.assignment: Assignment | None = None
         self._joined = self._fetch_paused = False
         self._kafka_trouble = ""
@@ -81,7 +53,7 @@ class _Session:
             consumer.subscribe(
                 [self._topic], on_assign=self._assign, on_revoke=self._revoke, on_lost=self._drop
             )
-            while not (self._stop.is_set() or self._worker.paused) and self._topic_unchanged():
+            while not (self._stop.is_set() or self._paused()) and self._topic_unchanged():
                 self._turn()
             self._revoke()
         finally:
@@ -193,12 +165,21 @@ class _Session:
         """Look now and then whether the topic was deleted, made anew or given more partitions."""
         if time.monotonic() < self._watched_at + WATCH_SECONDS:
             return True
+        if self.assignment and isinstance(self._job.stage.topic, InternalTopic):
+            self._purge(self.assignment)
         try:
             info, self._kafka_trouble = cluster.describe(self._topic), ""
         except Unavailable as error:
             info, self._kafka_trouble = self._info, str(error)
         self._watched_at = time.monotonic() - (WATCH_SECONDS - 1 if self._kafka_trouble else 0)
         return info == self._info
+
+    def _purge(self, assignment: Assignment) -> None:
+        """An internal topic keeps its records until they are read, and no longer."""
+        read = {s.position.partition: min(s.unfinished, default=s.next) for s in assignment.saved}
+        if read != self._purged:
+            self._purged = read
+            cluster.delete_before(self._topic, read)
 
     def _report_offsets(self, assignment: Assignment) -> None:
         """A delivery stage never reads these back; they are for tools that show lag."""

@@ -39,7 +39,7 @@ class Outputs:
         context, append, topic = self._context, self.records.append, node.topic
         name, label = topic.name, f"to({topic.name})"
         encode_key, encode_value = topic.key.encode, topic.value.encode
-        max_bytes, needs_key = limits
+        (max_bytes, needs_key), carries_headers = limits, node.headers
 
         def write(key: Any, value: Any) -> None:
             context.step = label
@@ -51,7 +51,7 @@ class Outputs:
             except Exception as error:
                 raise Reject(f"The record does not fit {name}: {error}") from error
             size = (len(key) if key else 0) + (len(value) if value else 0)
-            if headers := context.raw.headers():
+            if headers := context.raw.headers() if carries_headers else None:
                 headers = self._onward(context.raw, headers)
                 size += sum(len(each) + len(data or b"") for each, data in headers)
             if size > max_bytes:

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 
@@ -77,6 +78,12 @@ class Partition:
     def chain(self, sequence: int) -> list[int]:
         entry = self.entries[sequence]
         return self.chains[entry.lane] if entry.holds else [sequence]
+
+
+class Saved(NamedTuple):
+    position: Position
+    next: int
+    unfinished: list[int]
 
 
 #: A position's id and a sequence.

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from confluent_kafka import Consumer
 
+from datastreams.dsl.internal import InternalTopic
 from datastreams.errors import Blocked
 from datastreams.kafka import cluster
 from datastreams.runtime.assignment import Assignment
@@ -11,6 +12,7 @@ from datastreams.runtime.delivery import Delivery
 from datastreams.runtime.job import Job
 from datastreams.runtime.ledger import Ledger
 from datastreams.runtime.partition import Partition
+from datastreams.runtime.stateful import StatefulTransform
 from datastreams.runtime.transactions import Transactions
 from datastreams.runtime.transform import Transform
 from datastreams.runtime.writer import Writer
@@ -21,7 +23,7 @@ def dlt_name(topic: str) -> str:
     return f"{topic}-dlt"
 
 
-def prepare(job: Job) -> cluster.TopicInfo:
+def make_topics(job: Job) -> cluster.TopicInfo:
     """Make the stage's topics and first positions, and return what its input is now."""
     pipeline, stage = job.pipeline, job.stage
     for topic in stage.outputs:
@@ -29,13 +31,13 @@ def prepare(job: Job) -> cluster.TopicInfo:
     info = stage.topic.ensure()
     if pipeline.dlt:
         cluster.ensure(dlt_name(stage.topic.name), info.partitions, {})
-    if pipeline.start == "now":
-        # All at once, or a later stage would skip what an earlier one has written meanwhile.
-        for each in pipeline.stages:
-            if not (ledger := Ledger(pipeline.name, each.name)).exists():
-                found = each.topic.ensure()
-                ends = cluster.offsets(each.topic.name, range(found.partitions), "latest")
-                ledger.begin_at(each.topic.name, found.id, ends)
+    # All at once, or a later stage would skip what an earlier one has written meanwhile.
+    for each in pipeline.stages if pipeline.start == "now" else ():
+        ledger = Ledger(pipeline.name, each.name)
+        if not (isinstance(each.topic, InternalTopic) or ledger.exists()):
+            found = each.topic.ensure()
+            ends = cluster.offsets(each.topic.name, range(found.partitions), "latest")
+            ledger.begin_at(each.topic.name, found.id, ends)
     return info
 
 
@@ -47,7 +49,8 @@ def assemble(
     threads: int,
 ) -> Assignment:
     if job.stage.delivery is None:
-        return Transform(job, partitions, transactions())
+        plain = not (job.stage.stores or job.stage.timed_reads)
+        return (Transform if plain else StatefulTransform)(job, partitions, transactions())
     sink = job.stage.delivery.sink
     if isinstance(sink, DatabaseSink):
         return Writer(job, partitions, sink, all_partitions)

@@ -2,14 +2,17 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from datastreams.conf import conf
+from datastreams.errors import Unavailable
 from datastreams.kafka import clients, cluster
 from datastreams.kafka.sending import produce
 from datastreams.records import Headers
+from datastreams.state.changelog import KafkaReader, Reader
+from datastreams.state.disk import Disk
 
 #: Topic, value, key, partition (-1 to go by the key) and headers.
 type Output = tuple[str, bytes | None, bytes | None, int, Headers | None]
@@ -40,6 +43,23 @@ class Transactions:
 
     def limits(self, topic: str) -> cluster.Limits:
         return cluster.limits(topic)
+
+    def topic_id(self, topic: str) -> str:
+        return self._describe(topic).id
+
+    def _describe(self, topic: str) -> cluster.TopicInfo:
+        if (info := cluster.describe(topic)) is None:
+            raise Unavailable(f"The topic {topic} does not exist.")
+        return info
+
+    def ends(self, topic: str, at: Literal["latest", "uncommitted"]) -> dict[int, int]:
+        return cluster.offsets(topic, range(self._describe(topic).partitions), at)
+
+    def reader(self, topic: str, starts: Mapping[int, int]) -> Reader:
+        return KafkaReader(topic, starts)
+
+    def disk(self, changelog: str) -> Disk:
+        return Disk.open(changelog)
 
     def committed(self) -> dict[int, tuple[int, str]]:
         """Return each partition's offset and metadata, once no transaction is open on them."""

@@ -21,7 +21,7 @@ from datastreams.runtime.fuse import fuse
 from datastreams.runtime.inorder import InOrder
 from datastreams.runtime.job import Job
 from datastreams.runtime.outputs import Outputs
-from datastreams.runtime.partition import Partition, Replay
+from datastreams.runtime.partition import Partition, Replay, Saved
 from datastreams.runtime.transactions import Transactions
 
 #: With a backlog, a transaction gathers this much. Without one it commits at once.
@@ -59,7 +59,23 @@ class Transform(InOrder):
         self._applied: list[Replay] = []
         self.context = Context()
         self.outputs = Outputs(self.context)
-        self._run = fuse(job.stage, self.context, self._end)
+        self._run = self._fuse()
+
+    def _fuse(self) -> Callable[[Raw], None]:
+        return fuse(self.job.stage, self.context, self._end)
+
+    def _has_news(self) -> bool:
+        """Whether to commit though no record has run."""
+        return False
+
+    def _is_full(self) -> bool:
+        return self.outputs.bytes >= COMMIT_BYTES
+
+    def _before_commit(self) -> None:
+        """The last chance to add outputs."""
+
+    def _after_commit(self) -> None:
+        """Kafka has committed."""
 
     def _resume(self, partitions: Sequence[Partition]) -> dict[int, list[int]]:
         """Move on to Kafka's offsets, unless they are from before a reset or of an older topic."""
@@ -99,26 +115,27 @@ class Transform(InOrder):
             # Markers and discards move things too, but need no haste.
             self.advance()
             moved = any(p.next != self._committed[n] for n, p in self.partitions.items())
-            if self.parking.changes or (moved and now >= self._committed_at + SAVE_SECONDS):
+            due = moved and now >= self._committed_at + SAVE_SECONDS
+            if due or self.parking.changes or self._has_news():
                 self.commit()
             return wait or self.idle_wait()
         more_to_come = (fed or self.pending) and not wait
-        young = now < self._opened_at + COMMIT_SECONDS and self.outputs.bytes < COMMIT_BYTES
+        young = now < self._opened_at + COMMIT_SECONDS and not self._is_full()
         if not (more_to_come and young):
             self.commit()
         return wait
 
     def process(self, chunk: list[Raw]) -> None:
         run, outputs, parking, done = self._run, self.outputs.records, self.parking, 0
+        undo = self.context.undo
         for index, raw in enumerate(chunk):
             if parking.count and parking.intercepts(raw):
                 continue
-            mark = len(outputs)
+            outputs_before, writes_before = len(outputs), len(undo)
             try:
                 run(raw)
             except USER_ERRORS as error:
-                del outputs[mark:]
-                self.outputs.forget_input()
+                self._take_back(outputs_before, writes_before)
                 self._count(done)
                 parked, done = self.fail(raw, error, self.context.step), 0
                 if self.gate.closed:
@@ -131,6 +148,14 @@ class Transform(InOrder):
                     self._applied.append(raw)
         self._count(done)
 
+    def _take_back(self, outputs: int, writes: int) -> None:
+        """Undo all after the first so many outputs and writes to stores."""
+        del self.outputs.records[outputs:]
+        self.outputs.forget_input()
+        while len(self.context.undo) > writes:
+            store, key, old = self.context.undo.pop()
+            store.restore(key, old)
+
     def _count(self, done: int) -> None:
         self._handled += done
         self.gate.succeeded(done)
@@ -138,12 +163,14 @@ class Transform(InOrder):
 
     def commit(self) -> None:
         self.advance()
+        written = Counter(map(itemgetter(0), self.outputs.records))
+        self._before_commit()
         changes, stats = self.parking.changes, self.job.stats
         removed, changes.removed = changes.removed, []
 
         def save_new_rows() -> None:
             if changes:
-                self.save([(p.position, self._committed[n], "[]") for n, p in partitions])
+                self.save([Saved(p.position, self._committed[n], []) for n, p in partitions])
 
         partitions = self.partitions.items()
         offsets = {number: (each.next, self._note(each)) for number, each in partitions}
@@ -152,10 +179,11 @@ class Transform(InOrder):
         self._committed_at, self._opened_at = self.job.clock(), None
         self.parking.changes.removed = removed
         stats.handled += self._handled
-        stats.outputs.update(Counter(map(itemgetter(0), self.outputs.records)))
+        stats.outputs.update(written)
         self.outputs.records.clear()
         self.outputs.bytes = self._handled = 0
         self._applied.clear()
+        self._after_commit()
         self.keep_up()
 
     def _note(self, partition: Partition) -> str:

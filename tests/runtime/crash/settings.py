@@ -1,4 +1,6 @@
+from sourcesink import settings
 from sourcesink.settings import *  # noqa: F403
 
-INSTALLED_APPS = ["datastreams", "tests.runtime.crash"]
-MIDDLEWARE = []
+EXAMPLES = []
+INSTALLED_APPS = [app for app in settings.INSTALLED_APPS if app not in settings.EXAMPLES]
+INSTALLED_APPS.append("tests.runtime.crash")

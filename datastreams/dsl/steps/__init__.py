@@ -1,0 +1,1 @@
+"""What each step does. A function here takes the step's settings and returns its `Bind`."""

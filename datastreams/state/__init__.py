@@ -1,0 +1,1 @@
+"""Stores, their changelogs, timers and stream time."""
