@@ -15,12 +15,10 @@ RUN /opt/venv/bin/pip install --no-cache-dir --no-deps .
 FROM python:3.15-slim
 COPY --from=java /opt/java-runtime /opt/java-runtime
 COPY --from=build /opt/venv /opt/venv
-# Few malloc arenas, or each of a hundred threads keeps freed memory to itself.
 ENV PATH=/opt/venv/bin:$PATH \
     JAVA_HOME=/opt/java-runtime \
     DJANGO_SETTINGS_MODULE=sourcesink.settings \
     HOME=/tmp \
-    MALLOC_ARENA_MAX=2 \
     PYTHONUNBUFFERED=1
 USER 10001:10001
 EXPOSE 8000

@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 env = environ.Env()
 
@@ -106,7 +107,7 @@ if retail_url := env.str("RETAIL_DATABASE_URL", default=""):
 try:
     DATASTREAMS = {**json.loads(env.str("DATASTREAMS", default="") or "{}")}
 except TypeError, ValueError:
-    raise SystemExit('DATASTREAMS must be a JSON object, such as {"PARTITIONS": 12}.') from None
+    raise ImproperlyConfigured('DATASTREAMS must be a JSON object: {"PARTITIONS": 12}.') from None
 # KAFKA_OPTION_SASL_PASSWORD sets `sasl.password`, so that a secret can have a variable to itself.
 DATASTREAMS["KAFKA"] = DATASTREAMS.get("KAFKA", {}) | {
     name.removeprefix("KAFKA_OPTION_").lower().replace("_", "."): value

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def handle(command: BaseCommand, options: argparse.Namespace) -> None:
     from datastreams.devstack import traffic
-    from datastreams.web.server import require_database
+    from datastreams.web.loading import require_database
 
     require_database()
     _connect(command, time.monotonic() + options.wait)
@@ -56,4 +56,4 @@ def _make_admin(name: str, password: str) -> None:
     """Only the first: a password changed since, or an account removed, stays that way."""
     users = get_user_model()._default_manager
     if not users.filter(is_superuser=True).exists():
-        users.create_superuser(name, password=password)  # type: ignore[attr-defined]
+        users.create_superuser(name, password=password)

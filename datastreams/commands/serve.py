@@ -2,9 +2,7 @@
 
 import argparse
 
-from django.conf import settings
-from django.core.exceptions import ImproperlyConfigured
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import BaseCommand
 
 from datastreams.web import server
 
@@ -12,8 +10,4 @@ add_arguments = server.add_arguments
 
 
 def handle(command: BaseCommand, options: argparse.Namespace) -> None:
-    try:
-        settings.SECRET_KEY  # noqa: B018  (Django raises if it is empty)
-    except ImproperlyConfigured:
-        raise CommandError("SECRET_KEY is not set. Give it 50 or more random characters.") from None
     server.become_gunicorn(options, site=True)

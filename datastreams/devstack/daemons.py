@@ -90,7 +90,7 @@ class Daemon:
         with self._pid_file.open("w") as file, self.log.open("w") as log:
             fcntl.flock(file, fcntl.LOCK_EX)
             options["pass_fds"] = (*options.get("pass_fds", ()), file.fileno())
-            options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log} | options
+            options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **options}
             self._process = subprocess.Popen(command, start_new_session=True, **options)
             file.write(str(self._process.pid))
         # The pipe closes however this process ends, even by kill -9.

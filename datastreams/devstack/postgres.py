@@ -16,6 +16,7 @@ from datastreams.devstack.daemons import HOST, Daemon, remembered, usual_port
 from datastreams.devstack.tools import postgres_programs
 
 USER = "datastreams"
+INITDB = ("--auth=scram-sha-256", "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync")
 SETTINGS = {
     "listen_addresses": HOST,
     "unix_socket_directories": "",
@@ -47,10 +48,8 @@ class Postgres:
             if not (self.directory / "data").exists():
                 # An interrupted first start must not leave half a cluster under the real name.
                 shutil.rmtree(self.directory / "new", ignore_errors=True)
-                initdb = [programs / "initdb", f"{folder}/new", f"--username={USER}", "--no-sync"]
-                login = ["--auth=scram-sha-256", f"--pwfile={folder}/password"]
-                text = ["--encoding=UTF8", "--locale=C.UTF-8"]
-                self.daemon.prepare([*initdb, *login, *text], **options)
+                initdb = [f"{folder}/new", f"--username={USER}", f"--pwfile={folder}/password"]
+                self.daemon.prepare([programs / "initdb", *initdb, *INITDB], **options)
                 (self.directory / "new").rename(self.directory / "data")
             # After a crash its number may belong to any process. The daemon's lock is the proof.
             (self.directory / "data/postmaster.pid").unlink(missing_ok=True)

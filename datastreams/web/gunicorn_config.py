@@ -3,6 +3,7 @@
 Gunicorn reads this file by its path, so that its master process stays small and free of Django.
 """
 
+import gc
 import signal
 import sys
 from types import FrameType
@@ -24,6 +25,8 @@ class Worker(ThreadWorker):  # type: ignore[misc]
     supervisor = None
 
     def load_wsgi(self) -> None:
+        # Nearly all that imports make lives for ever: looking for garbage in it is time wasted.
+        gc.disable()
         from django.core.exceptions import ImproperlyConfigured
         from django.core.management import CommandError
 
@@ -31,9 +34,12 @@ class Worker(ThreadWorker):  # type: ignore[misc]
 
         try:
             self.wsgi, self.supervisor = self.app.wsgi()()
-        except (CommandError, ImproperlyConfigured, NotDeclared) as error:
+        except (CommandError, ImproperlyConfigured, NotDeclared, SystemExit) as error:
+            # After any other status, the master would start new workers for ever.
             print(error, file=sys.stderr)
             sys.exit(Arbiter.WORKER_BOOT_ERROR)
+        gc.freeze()
+        gc.enable()
 
     def run(self) -> None:
         assert self.supervisor

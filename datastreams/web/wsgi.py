@@ -26,7 +26,7 @@ class Probes(WSGIHandler):
         self._middleware_chain = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
 
     def get_response(self, request: HttpRequest) -> HttpResponseBase:
-        request.urlconf = urls.__name__  # type: ignore[attr-defined]
+        request.urlconf = urls.__name__
         return super().get_response(request)
 
     def make_view_atomic[View](self, view: View) -> View:
@@ -35,8 +35,8 @@ class Probes(WSGIHandler):
 
 class Application:
     def __init__(self, *, site: bool) -> None:
-        self._probes: WSGIApplication = Probes()
-        self._site = self._probes
+        self._probes = Probes()
+        self._site: WSGIApplication = self._probes
         if site:
             self._site = project = get_internal_wsgi_application()
             if settings.DEBUG and settings.STATIC_URL:

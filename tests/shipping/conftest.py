@@ -13,7 +13,7 @@ from tests.support.waiting import eventually
 @pytest.fixture
 def bare_env():
     """The environment of a new user, which names no service and no secret."""
-    ours = (*SETTINGS, "API_", "DJANGO_", "PYTHONPATH", "SECRET_KEY", "VIRTUAL_ENV")
+    ours = (*SETTINGS, "API_", "DJANGO_", "PYTHON", "SECRET_KEY", "VIRTUAL_ENV")
     return {
         name: value
         for name, value in os.environ.items()

@@ -1,16 +1,13 @@
 import re
 import signal
 import subprocess
-import sys
-from pathlib import Path
 
 import psutil
 import requests
 
 from tests.shipping.three_streams import THREE, Streams
+from tests.support.deployment import DATASTREAMS
 from tests.support.waiting import eventually
-
-DATASTREAMS = Path(sys.executable).with_name("datastreams")
 
 
 def family(process):

@@ -25,6 +25,7 @@ def venv(tmp_path, bare_env):
     bare_env.update(
         VIRTUAL_ENV=str(tmp_path / "venv"),
         PATH=f"{tmp_path}/venv/bin:{bare_env['PATH']}",
+        UV_NO_CONFIG="1",
         UV_CONSTRAINT=str(ROOT / "requirements.txt"),
     )
     return tmp_path / "venv"

@@ -122,6 +122,15 @@ def test_serve_refuses_to_start_and_names_the_cause(deployment, args, env, cause
     assert "Traceback" not in refused.log()
 
 
+def test_a_project_that_exits_while_loading_is_not_started_again_and_again(deploy, tmp_path):
+    (tmp_path / "quitting.py").write_text("raise SystemExit('Set PARTNER_URL.')")
+    deployment = deploy(PYTHONPATH=tmp_path)
+    deployment.env["DJANGO_SETTINGS_MODULE"] = "quitting"
+    refused = deployment.start("run", wait=False)
+    assert refused.popen.wait(60) != 0
+    assert refused.log().count("Set PARTNER_URL.") == 1
+
+
 def test_replicas_that_prepare_at_once_migrate_once_and_make_one_admin(deploy):
     deployment = deploy(ADMIN_PASSWORD="secret")
     deployment.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")

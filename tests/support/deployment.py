@@ -18,6 +18,7 @@ from tests.support.services import AUTH, connect, database_url
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
+DATASTREAMS = Path(sys.executable).with_name("datastreams")
 
 
 class Process:
@@ -99,7 +100,7 @@ class Deployment:
         port = port or free_port()
         address = [f"--host={HOST}", f"--port={port}"]
         process = Process(
-            [sys.executable, "manage.py", "streams", command, *address, *args],
+            [DATASTREAMS, command, *address, *args],
             port,
             self.directory / f"{len(self.processes)}.log",
             env=self.env,
