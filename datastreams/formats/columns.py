@@ -18,6 +18,9 @@ type Reader = Callable[[Any], Any]
 
 EPOCH = datetime.fromisoformat("1970-01-01")
 MICROSECOND = timedelta(microseconds=1)
+#: Past PostgreSQL's last date.
+INFINITE_DAYS = 2_145_100_000
+_DEBEZIUM_LATEST_DAY = -2_147_472_692  # negative, oddly; the earliest is the day after
 DOCUMENTS = (types.DictType, types.StructType, types.TypedDictType, types.DataclassType)
 ARRAYS = (types.CollectionType, types.TupleType)
 _SPECIAL = {"NAN": "NaN", "POSITIVE_INFINITY": "Infinity", "NEGATIVE_INFINITY": "-Infinity"}
@@ -49,14 +52,18 @@ def _datetime(value: Any) -> Any:
 
 
 def _date(value: Any) -> Any:
+    if value in ("infinity", "-infinity"):
+        return date.max if value == "infinity" else date.min
     if type(value) is not int:
         return value
-    if 2**31 - 10**6 < abs(value) <= 2**31:
-        return date.max if value > 0 else date.min
+    if INFINITE_DAYS <= abs(value) <= 2**31:
+        return date.max if value > 0 or value == _DEBEZIUM_LATEST_DAY else date.min
     return EPOCH.date() + timedelta(value)
 
 
 def _time(value: Any) -> Any:
+    if isinstance(value, str):
+        return time.fromisoformat(value)
     if type(value) is not int:
         return value
     moment = EPOCH + value * MICROSECOND
@@ -137,6 +144,8 @@ def write(value: Any, info: types.Type | None = None) -> Any:
             return (value - EPOCH.date()).days
         case time(tzinfo=None):
             return write(datetime.combine(EPOCH, value))
+        case time():
+            return value.isoformat()
         case timedelta():
             return f"P0Y0M{value.days}DT0H0M{value.seconds}.{value.microseconds:06}S"
         case Decimal() if not value.is_finite():
@@ -190,7 +199,7 @@ _HOLDS: dict[type[types.Type], set[str]] = {
 
 
 def fits(info: types.Type, column_type: str) -> bool:
-    """Say whether a field can hold a PostgreSQL type, named as in `pg_type`: `_int4` is an array."""
+    """Say whether a field can hold a type, named as in `pg_type`: `_int4` is an array."""
     document, array = column_type in ("json", "jsonb", "hstore"), column_type.startswith("_")
 
     def holds(choice: types.Type) -> bool:

@@ -55,7 +55,7 @@ class Debezium[R](Json[Change[R]]):
         self.encode = lambda change: bytes(change.envelope())
         self.name = f"Debezium {type_name(row)}"
         self.row = row
-        self.fields = {field.encode_name: field for field in fields(row)}
+        self.fields = {field.encode_name: field for field in fields(row)}  # type: ignore[arg-type]
         self._units = units or {}
         readers = {name: columns.reader(field.type) for name, field in self.fields.items()}
         self._readers = [(name, read) for name, read in readers.items() if read]
@@ -132,8 +132,8 @@ class Debezium[R](Json[Change[R]]):
         try:
             return msgspec.convert(values, self.row)
         except msgspec.ValidationError as error:
-            if read.source.connector and (name := self._misfit(values)):
-                raise self.paused(name, name in values, read) from error
+            if read.source.connector and (column := self._misfit(values)):
+                raise self.paused(column, column in values, read) from error
             raise Reject(f"The row does not fit {type_name(self.row)}: {error}") from error
 
     def prepare(self, values: dict[str, Any], read: Envelope, typed: bool) -> None:
@@ -198,7 +198,8 @@ class DebeziumKey[K](Json[K]):
         if not self._plain:
             pairs = zip(self._readers, values, strict=True)
             values = [read(value) if read else value for read, value in pairs]
-        return msgspec.convert(values[0] if len(values) == 1 else tuple(values), self.holds)
+        holds: type[K] = self.holds
+        return msgspec.convert(values[0] if len(values) == 1 else tuple(values), holds)
 
 
 _decode_key = msgspec.json.Decoder(dict[str, Any]).decode

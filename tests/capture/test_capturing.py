@@ -1,30 +1,39 @@
+import contextlib
 import json
 import secrets
+import subprocess
+import sys
 from decimal import Decimal
 
-import msgspec
+import pytest
+from confluent_kafka import TopicPartition
+from django.contrib.auth.models import Group, Permission
+from django.contrib.contenttypes.models import ContentType
+from django.db import connection
 
-from datastreams import capture
+from datastreams import capture, pipeline
+from datastreams.kafka import clients, cluster
 from datastreams.records import ID_HEADER
+from datastreams.sinks import ModelSink
+from datastreams.sources.capture.database import slot_name
+from datastreams.sources.capture.rows import row_type
+from datastreams.sources.capture.source import CaptureSource
 from datastreams.workers import State
-from tests.capture.support import capturing, changes, in_state, latest
+from tests.capture.support import (
+    Item,
+    capturing,
+    changes,
+    collecting,
+    in_state,
+    items,
+    latest,
+    streams,
+)
 from tests.support import kafka
+from tests.support.deployment import ROOT
+from tests.support.running import running
+from tests.support.services import connect
 from tests.support.waiting import eventually
-
-
-class Item(msgspec.Struct):
-    id: int
-    note: str | None
-    amount: Decimal | None
-    rank: int | None
-
-
-def items(sql, name, **options):
-    sql.execute(
-        f"CREATE TABLE {name} (id int PRIMARY KEY, note text, amount numeric(8, 2),"
-        " rank int DEFAULT 7, secret text DEFAULT 'hidden')"
-    )
-    return capture(name, topic=name, row=Item, key=int, **options)
 
 
 def test_backfill_then_stream(sql, name):
@@ -72,3 +81,211 @@ def test_backfill_then_stream(sql, name):
     with capturing(topic):
         eventually(lambda: latest(topic).keys() == {3})
     assert len(changes(topic, 6)) == 6, "a clean stop repeats nothing"
+
+
+def test_a_row_committed_after_ready_arrives_once(sql, name):
+    """Also in a table that the backfill has yet to reach."""
+    topics = [items(sql, f"{name}_{letter}") for letter in "ab"]
+    for topic in topics:
+        sql.execute(f"INSERT INTO {topic.table} SELECT generate_series(1, 8000)")
+    with capturing(*topics) as source:
+        for topic in topics:
+            sql.execute(f"INSERT INTO {topic.table} VALUES (0)")
+        progress = source.detail()["backfill"]
+        eventually(lambda: source.handled >= 16_002)
+    assert [progress[topic.name]["total"] for topic in topics if progress] in ([8000, 8000], [])
+    for topic in topics:
+        assert [change.op for key, change in changes(topic, 8001) if key == 0] == ["c"]
+
+
+def test_a_table_added_later_is_backfilled_and_others_miss_nothing(sql, name):
+    first, second = items(sql, f"{name}_a", backfill=False), items(sql, f"{name}_b")
+    sql.execute(f"INSERT INTO {first.table} VALUES (1); INSERT INTO {second.table} VALUES (1)")
+    with capturing(first) as source:
+        in_state(source, State.RUNNING)
+    sql.execute(f"INSERT INTO {first.table} VALUES (2)")
+    with connect(connection.settings_dict["NAME"], autocommit=False) as other:
+        other.execute(f"INSERT INTO {second.table} VALUES (2)")
+        with capturing(first, second) as source:
+            assert "locked by an open transaction" in in_state(source, State.WAITING)
+            other.commit()
+            assert {key for key, _ in changes(second, 2)} == {1, 2}
+            assert [key for key, _ in changes(first, 1)] == [2]
+
+    with capturing(second) as source:
+        in_state(source, State.RUNNING)
+    published = sql.execute("SELECT tablename FROM pg_publication_tables").fetchall()
+    assert published == [(second.table,)]
+
+
+def test_a_model_is_mirrored_through_a_truncate(sql, name):
+    sql.execute(f"CREATE TABLE {name} (id int PRIMARY KEY, name text)")
+    sql.execute(f"INSERT INTO {name} VALUES (1, 'a'), (2, 'b')")
+    topic = capture(name, topic=name, row=row_type(Group), key=int)
+
+    @pipeline(name)
+    def mirror(flow):
+        flow.table(topic).to(ModelSink(Group))
+
+    def mirrored():
+        return dict(Group.objects.values_list("id", "name"))
+
+    with capturing(topic, mirror):
+        eventually(lambda: mirrored() == {1: "a", 2: "b"})
+        sql.execute(
+            f"BEGIN; INSERT INTO {name} VALUES (3, 'c'); TRUNCATE {name};"
+            f"INSERT INTO {name} VALUES (2, 'new'), (4, 'd'); COMMIT"
+        )
+        eventually(lambda: mirrored() == {2: "new", 4: "d"})
+    deleted = {key: change.before.name for key, change in changes(topic, 8) if change.op == "d"}
+    assert deleted == {1: "a", 2: "b", 3: "c"}
+
+
+def test_a_truncate_of_rows_that_kafka_no_longer_has_stops(sql, name):
+    topic = items(sql, name, partitions=1)
+    with capturing(topic) as source:
+        sql.execute(f"INSERT INTO {name} VALUES (1), (2)")
+        changes(topic, 2)
+        for done in clients.admin().delete_records([TopicPartition(name, 0, 1)]).values():
+            done.result()
+        assert cluster.offsets(name, [0], "earliest") == {0: 1}
+        sql.execute(f"TRUNCATE {name}; INSERT INTO {name} VALUES (3)")
+        reason = in_state(source, State.PAUSED)
+        assert f"{name} was truncated" in reason
+        assert f"streams backfill {name}" in reason
+        streams("backfill", name)
+        in_state(source, State.RUNNING)
+        eventually(lambda: latest(topic).keys() == {3})
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        ("SELECT pg_drop_replication_slot('{slot}')", "is gone"),
+        ("DROP PUBLICATION {slot}", "taken out of the publication"),
+        (
+            "ALTER TABLE {0} RENAME TO {0}_old; CREATE TABLE {0} (LIKE {0}_old INCLUDING ALL)",
+            "replaced",
+        ),
+    ],
+)
+def test_missed_changes_stop_it_until_a_backfill_brings_the_sink_right(sql, name, damage, cause):
+    topic = items(sql, name)
+    collect, rows = collecting(name, topic)
+    sql.execute(f"INSERT INTO {name} VALUES (1), (2)")
+    with capturing(topic) as source:
+        in_state(source, State.RUNNING)
+    eventually(
+        lambda: (
+            not sql.execute(
+                "SELECT FROM pg_replication_slots WHERE active AND slot_name = %s",
+                [slot_name("default")],
+            ).rowcount
+        )
+    )
+    sql.execute(damage.format(name, slot=slot_name("default")))
+    sql.execute(f"DELETE FROM {name}; INSERT INTO {name} VALUES (2, 'new'), (3, 'new')")
+    with capturing(topic, collect) as source:
+        reason = in_state(source, State.PAUSED)
+        assert cause in reason
+        assert f"streams backfill {name}" in reason
+        assert "Asked for a backfill" in streams("backfill", name)
+        eventually(
+            lambda: {key: row.note for key, row in rows.copy().items()} == {2: "new", 3: "new"}
+        )
+        sql.execute(f"INSERT INTO {name} VALUES (4)")
+        eventually(lambda: 4 in rows)
+
+
+def test_backfill_sends_a_table_again_while_it_runs(sql, name):
+    topic = items(sql, name, backfill=False)
+    sql.execute(f"INSERT INTO {name} VALUES (1)")
+    assert "has not run yet" in streams("backfill", name)
+    assert "Error: There is no capture named 'nope'" in streams("backfill", "nope")
+    with capturing(topic):
+        sql.execute(f"INSERT INTO {name} VALUES (2)")
+        changes(topic, 1)
+        streams("backfill", name)
+        changes(topic, 3)
+        sql.execute(f"INSERT INTO {name} VALUES (3)")
+        found = [(key, change.op) for key, change in changes(topic, 4)]
+    assert sorted(found) == [(1, "r"), (2, "c"), (2, "r"), (3, "c")]
+
+
+def test_the_slot_advances_while_the_table_is_idle(sql, name):
+    with capturing(items(sql, name)) as source:
+        in_state(source, State.RUNNING)
+        sql.execute(
+            f"CREATE TABLE {name}_busy (pad text); ALTER TABLE {name}_busy ALTER pad SET STORAGE EXTERNAL"
+        )
+        sql.execute(
+            f"INSERT INTO {name}_busy SELECT repeat('x', 1000000) FROM generate_series(1, 200)"
+        )
+        sql.execute(f"DROP TABLE {name}_busy")
+        [end] = sql.execute("SELECT pg_current_wal_lsn()").fetchone()
+        passed = "SELECT {} >= %s FROM pg_replication_slots WHERE slot_name = %s"
+        place = [end, slot_name("default")]
+        eventually(lambda: sql.execute(passed.format("confirmed_flush_lsn"), place).fetchone()[0])
+        assert source.detail()["retained_wal_bytes"] > 0
+        sql.execute("CHECKPOINT")  # PostgreSQL would get to the same in its own time
+        eventually(lambda: sql.execute(passed.format("restart_lsn"), place).fetchone()[0])
+
+
+def test_a_change_over_the_limit_stops_it_and_is_not_lost(sql, name, settings):
+    topic = items(sql, name)
+    sql.execute(f"INSERT INTO {name} VALUES (1, repeat('x', 7000000))")
+    with capturing(topic) as source:
+        sql.execute(f"INSERT INTO {name} VALUES (73, repeat('x', 9000000))")
+        reason = in_state(source, State.PAUSED)
+    assert f'row {{"id":73}} of public.{name}' in reason
+    assert "MAX_RECORD_BYTES" in reason
+
+    settings.DATASTREAMS = settings.DATASTREAMS | {"MAX_RECORD_BYTES": 10_000_000}
+    with capturing(topic):
+        assert {key: len(change.after.note) for key, change in changes(topic, 2)} == {
+            1: 7_000_000,
+            73: 9_000_000,
+        }
+
+
+def test_a_standby_takes_over_and_a_cut_connection_is_made_again(sql, name):
+    topic = items(sql, name)
+    standby = CaptureSource("default", [topic])
+    with contextlib.ExitStack() as second:
+        with capturing(topic) as owner:
+            in_state(owner, State.RUNNING)
+            second.enter_context(running(standby))
+            in_state(standby, State.STANDBY)
+            assert "still capturing" in streams("remove-capture", "default", "--yes")
+            sql.execute(f"INSERT INTO {name} VALUES (1)")
+            changes(topic, 1)
+        sql.execute(f"INSERT INTO {name} VALUES (2)")
+        assert sorted(key for key, _ in changes(topic, 2)) == [1, 2]
+        sql.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+            " WHERE datname = current_database() AND application_name ILIKE 'debezium%'"
+        )
+        sql.execute(f"INSERT INTO {name} VALUES (3)")
+        eventually(lambda: latest(topic).keys() == {1, 2, 3})
+
+
+def test_rows_of_a_model_have_its_attributes(sql, name):
+    topic = capture(Permission, topic=name)
+    expected = Permission.objects.create(
+        name="Can fly", codename="fly", content_type=ContentType.objects.create(model=name)
+    )
+    with capturing(topic):
+        eventually(lambda: expected.pk in latest(topic))
+    row = latest(topic)[expected.pk]
+    assert (row.codename, row.content_type_id) == ("fly", expected.content_type_id)
+
+
+def test_declaring_a_capture_loads_no_java(services):
+    program = (
+        "import sys, django; django.setup(); from django.core.management import call_command\n"
+        "from datastreams import registry; call_command('check'); assert registry.sources\n"
+        "try: call_command('streams', '--help')\n"
+        "except SystemExit: print(sorted({'jpype', 'pydbzengine'} & set(sys.modules)))"
+    )
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout.endswith("\n[]\n"), done.stderr

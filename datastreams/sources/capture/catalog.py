@@ -63,12 +63,15 @@ ORDER BY array_position(%(table)s, relname::text), array_position(%(schema)s, ns
 
 _COLUMNS = """
 WITH RECURSIVE typed AS (
-  SELECT attname, attnum, attlen, atttypid AS type FROM pg_attribute
+  SELECT attname, attnum, attlen, atttypid AS type, '' AS dimension FROM pg_attribute
   WHERE attrelid = %(oid)s AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
-  UNION SELECT attname, attnum, attlen, typbasetype FROM typed JOIN pg_type t ON t.oid = type
-  WHERE typtype = 'd')
-SELECT attname, attnum, typname, has_column_privilege(%(oid)s::oid, attnum, 'SELECT'), attlen < 0
-FROM typed JOIN pg_type t ON t.oid = type WHERE typtype <> 'd' ORDER BY attnum
+  UNION SELECT attname, attnum, attlen, greatest(typbasetype, typelem),
+    CASE typtype WHEN 'd' THEN dimension ELSE '_' END
+  FROM typed JOIN pg_type t ON t.oid = type WHERE typtype = 'd' OR typcategory = 'A')
+SELECT attname, attnum, dimension || typname,
+  has_column_privilege(%(oid)s::oid, attnum, 'SELECT'), attlen < 0
+FROM typed JOIN pg_type t ON t.oid = type WHERE typtype <> 'd' AND typcategory <> 'A'
+ORDER BY attnum
 """
 
 

@@ -37,10 +37,15 @@ class Database:
     """Not from Django's pool, since an advisory lock lasts as long as its connection."""
 
     def __init__(self, alias: str) -> None:
+        self.alias = alias
         self.name = slot_name(alias)
         given = connections[alias].get_connection_params()
-        defaults = {"connect_timeout": 4, "tcp_user_timeout": 20_000, "keepalives_idle": 10}
-        ours = {"application_name": self.name, "context": None}
+        defaults: dict[str, Any] = {
+            "connect_timeout": 4,
+            "tcp_user_timeout": 20_000,
+            "keepalives_idle": 10,
+        }
+        ours: dict[str, Any] = {"application_name": self.name, "context": None}
         self.connection: psycopg.Connection[Any] = psycopg.connect(
             **defaults | given | ours, autocommit=True
         )

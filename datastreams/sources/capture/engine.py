@@ -1,138 +1,139 @@
-"""One run of Debezium's engine, as batches of JSON for the thread that made it."""
+"""One run of Debezium's connector, polled by the thread that made it.
+
+Debezium's own embedded engine would add a thread pool, an offset store and a polling loop of its
+own. Kafka Connect's task interface, which that engine calls, needs none of them.
+"""
 
 import contextlib
-import queue
-import re
-import threading
+import functools
+import time
 from array import array
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from datastreams.errors import Blocked, Unavailable
-from datastreams.sources.capture import java
+from datastreams.errors import Unavailable
+from datastreams.sources.capture import internals, java
+from datastreams.sources.capture.faults import explained
 
-_ENGINE = "io.debezium.engine.DebeziumEngine"
-_EVENT = "io.debezium.embedded.EmbeddedEngineChangeEvent"
+_CONNECT = "org.apache.kafka.connect"
+_POSTGRES = "io.debezium.connector.postgresql"
 
 
 class Batch(NamedTuple):
     lines: list[bytes]
     #: One number for each line, which changes whenever its table's definition may have.
     schemas: Sequence[int]
-    last: Any
-    committer: Any
-
-    def acknowledge(self) -> None:
-        """Let the slot move past these changes and all before them."""
-        self.committer.markProcessed(self.last)
-        self.committer.markBatchFinished()
+    records: Any
 
 
 class Engine:
-    def __init__(self, options: Mapping[str, object]) -> None:
+    """Raises `Blocked` or `Unavailable` when Debezium fails, and cannot be used after that."""
+
+    def __init__(self, options: Mapping[str, str]) -> None:
         java.start()
-        self._batches: queue.Queue[Batch | Exception] = queue.Queue(1)
-        self._value = java.chain("java.util.function.Function", f"{_EVENT}.value")
-        self._schema = java.chain(
-            "java.util.function.ToIntFunction",
-            f"{_EVENT}.sourceRecord",
-            "org.apache.kafka.connect.source.SourceRecord.valueSchema",
-            "java.lang.System.identityHashCode",
-        )
-        self._lines = java.named("java.util.stream.Collectors").joining("\n")
-        properties = java.named("java.util.Properties")()
-        for name, value in options.items():
-            properties.setProperty(
-                name, str(value).lower() if isinstance(value, bool) else str(value)
-            )
-        consumer = java.implement(f"{_ENGINE}$ChangeConsumer", handleBatch=self._take)
-        self._engine = (
-            java.named(_ENGINE)
-            .create(java.named("io.debezium.engine.format.Json"))
-            .using(properties)
-            .using(java.implement(f"{_ENGINE}$CompletionCallback", handle=self._ended))
-            .notifying(consumer)
-            .build()
-        )
-        self._thread = threading.Thread(target=self._engine.run, name="debezium", daemon=True)
+        self._options = options
+        self._task = java.named(f"{_POSTGRES}.PostgresConnectorTask")()
+        self._as_json, self._schema_number = _functions()
+        self._join = java.named("java.util.stream.Collectors").joining("\n")
+        self._position = java.named("java.util.HashMap")()
+        self._acknowledged_at = 0.0
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        def positions(partitions: Any) -> Any:
+            # The first call comes after the task has made its parts, and before it uses them.
+            if not self._acknowledged_at:
+                internals.keep_values(self._task, self._options["snapshot.mode"] == "no_data")
+            return self._position
+
+        reader = java.implement(f"{_CONNECT}.storage.OffsetStorageReader", offsets=positions)
+        context = f"{_CONNECT}.source.SourceTaskContext"
+        self._task.initialize(java.implement(context, offsetStorageReader=lambda: reader))
+        with contextlib.ExitStack() as undo, explained():
+            undo.push(self)
+            options = java.named("java.util.HashMap")(dict(self._options))
+            self._task.start(options)
+            if not internals.started(self._task):
+                # It keeps a failure to connect to itself, so we try in its place.
+                settings = java.named("io.debezium.config.Configuration").from_(options)
+                config = java.named(f"{_POSTGRES}.PostgresConnectorConfig")(
+                    settings
+                ).getJdbcConfig()
+                java.named(f"{_POSTGRES}.connection.PostgresConnection")(
+                    config, ""
+                ).connect().close()
+                raise Unavailable("Debezium could not connect to the database.")
+            self.pace = internals.Pace(self._task)
+            undo.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._batches.shutdown(immediate=True)
-        closing = threading.Thread(target=self._close, name="debezium-close", daemon=True)
-        closing.start()
-        closing.join(3)
+        # It may be broken or half started, and holds nothing that the slot does not.
+        with contextlib.suppress(java.named("java.lang.Exception")):
+            self._task.stop()
 
-    def _close(self) -> None:
-        while self._thread.is_alive():
-            # It refuses while it starts and while it stops by itself.
-            with contextlib.suppress(java.named("java.lang.IllegalStateException")):
-                self._engine.close()
-            self._thread.join(0.05)
+    def next(self) -> Batch | None:
+        """Return what is waiting, as soon as anything is, or None after a fraction of a second."""
+        with explained():
+            records = self.pace.poll()
+            if records.isEmpty():
+                return None
+            self._last = records.get(records.size() - 1)
+            text = records.stream().map(self._as_json).collect(self._join)
+            lines = bytes(memoryview(text.getBytes("UTF-8"))).split(b"\n")
+            numbers = records.stream().mapToInt(self._schema_number).toArray()
+            return Batch(lines, array("i", bytes(memoryview(numbers))), records)
 
-    def next(self, timeout: float) -> Batch | None:
-        """Return None if nothing came in time. Raises if the engine has ended."""
-        try:
-            found = self._batches.get(timeout=timeout)
-        except queue.Empty:
-            return None
-        if isinstance(found, Exception):
-            raise found
-        return found
-
-    def _take(self, records: Any, committer: Any) -> None:
-        try:
-            if count := records.size():
-                text = records.stream().map(self._value).collect(self._lines)
-                lines = bytes(memoryview(text.getBytes("UTF-8"))).split(b"\n")
-                numbers = records.stream().mapToInt(self._schema).toArray()
-                schemas = array("i", bytes(memoryview(numbers)))
-                self._hand_over(Batch(lines, schemas, records.get(count - 1), committer))
-        except Exception as error:
-            # The reader stops at this, so it acknowledges nothing that comes later.
-            java_error = isinstance(error, java.named("java.lang.Throwable"))
-            self._hand_over(_failure(error) if java_error else error)
-
-    def _ended(self, success: bool, message: Any, error: Any) -> None:
-        self._hand_over(_failure(error))
-
-    def _hand_over(self, item: Batch | Exception) -> None:
-        with contextlib.suppress(queue.ShutDown):
-            self._batches.put(item)
+    def acknowledge(self, *, at_once: bool) -> None:
+        """Let the slot move past the transactions that ended before the last record so far."""
+        if at_once or time.monotonic() > self._acknowledged_at + 1:
+            self._acknowledged_at = time.monotonic()
+            with explained():
+                self._position.put(self._last.sourcePartition(), self._last.sourceOffset())
+                self._task.performCommit()
+            java.collect()
 
 
-def _failure(error: Any) -> Exception:
-    """Say why the engine ended. Most of Java's messages can quote a row, so few are passed on."""
-    causes = []
-    while error is not None and len(causes) < 20:
-        causes.append(error)
-        error = error.getCause()
-    for cause in causes:
-        message = str(cause.getMessage())
-        if (
-            isinstance(cause, java.named("java.lang.OutOfMemoryError"))
-            or "out of memory" in message
-        ):
-            return Blocked(
-                "A change is too large for Java's heap, and so far over MAX_RECORD_BYTES. Leave its "
-                "large column out of the row type, or raise that setting."
-            )
-        if found := re.search(r"convert data value for '(.+?)' of type (\w+)", message):
-            return Blocked(
-                f"Debezium cannot read a value of {found[1]} ({found[2]}). "
-                "Leave that column out of the row type."
-            )
-        if isinstance(cause, java.named("java.lang.LinkageError")):
-            return Blocked(f"Debezium cannot be loaded: {cause.toString()}")
-        if found := re.search(r"The '[\w.]+' value is invalid[^\n]*", message):
-            return Blocked(f"The DEBEZIUM setting is wrong: {found[0]}")
-    for cause in causes:
-        if isinstance(cause, java.named("java.sql.SQLException")):
-            state = str(cause.getSQLState())
-            detail = f"SQLSTATE {state}" if state.startswith("22") else str(cause.getMessage())
-            return Unavailable(f"Debezium cannot read the database: {detail.splitlines()[0]}")
-    kinds = ", from ".join(str(cause.getClass().getSimpleName()) for cause in causes)
-    return Unavailable(f"Debezium has stopped{kinds and f' with {kinds}'}.")
+@functools.cache
+def warm_up() -> None:
+    """Load most of what an engine needs, so that one can take over quickly."""
+    java.start()
+    _functions()
+    settings = (
+        java.named("io.debezium.config.Configuration").empty().edit().with_("topic.prefix", "x")
+    )
+    java.named(f"{_POSTGRES}.PostgresConnectorConfig")(settings.build())
+    java.named(f"{_POSTGRES}.PostgresConnectorTask")()
+    java.named("org.postgresql.Driver")()
+
+
+@functools.cache
+def _functions() -> tuple[Any, Any]:
+    """Return Java functions of a record, so that a batch takes a few calls from Python in all."""
+    converter = java.named(f"{_CONNECT}.json.JsonConverter")()
+    settings = {"schemas.enable": "false", "replace.null.with.default": "false"}
+    converter.configure(java.named("java.util.HashMap")(settings), False)
+    handles = java.named("java.lang.invoke.MethodHandles")
+    record = f"{_CONNECT}.source.SourceRecord"
+    schema, value = java.method(record, "valueSchema"), java.method(record, "value")
+    # new String(converter.fromConnectData("", record.valueSchema(), record.value()))
+    convert = java.method(
+        f"{_CONNECT}.json.JsonConverter",
+        "fromConnectData",
+        *("java.lang.String", f"{_CONNECT}.data.Schema", "java.lang.Object"),
+    )
+    of_two = handles.filterArguments(convert.bindTo(converter).bindTo(""), 0, schema, value)
+    of_one = handles.permuteArguments(of_two, of_two.type().dropParameterTypes(1, 2), 0, 0)
+    as_text = handles.publicLookup().unreflectConstructor(
+        java.named("java.lang.String").class_.getConstructor(
+            java.named("java.lang.Class").forName("[B")
+        )
+    )
+    # System.identityHashCode(record.valueSchema())
+    number = java.method("java.lang.System", "identityHashCode", "java.lang.Object")
+    return (
+        java.function("java.util.function.Function", handles.filterReturnValue(of_one, as_text)),
+        java.function(
+            "java.util.function.ToIntFunction",
+            handles.filterReturnValue(schema.asType(schema.type().generic()), number),
+        ),
+    )

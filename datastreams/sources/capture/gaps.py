@@ -41,6 +41,6 @@ def explain(causes: dict[str, str]) -> str:
 def refuse(causes: dict[str, str]) -> None:
     """Raise `Blocked` if there are any. They are kept, since a repair would hide them."""
     for topic, cause in causes.items():
-        CapturedTable.objects.filter(topic=topic).update(gap=cause, confirmed=False)
+        CapturedTable.objects.filter(topic=topic, confirmed=False).update(gap=cause)
     if causes:
         raise Blocked(explain(causes))

@@ -9,9 +9,9 @@ from datastreams.conf import conf
 from datastreams.errors import Blocked
 from datastreams.models.capture import CapturedTable
 from datastreams.sources.capture import catalog
-from datastreams.sources.capture.database import Database, Slot, slot_name
+from datastreams.sources.capture.database import Database, slot_name
 from datastreams.sources.capture.source import CaptureSource
-from datastreams.sources.capture.topic import CapturedTopic
+from datastreams.sources.capture.topic import NAME, CapturedTopic
 from datastreams.sources.capture.tracked import new_backfill
 
 
@@ -45,7 +45,9 @@ def remove(alias: str, slot: str = "") -> list[str]:
     """Drop a slot, by default this deployment's, and its publication. Return what was done."""
     with Database(alias) as database:
         database.name = slot or database.name
-        if not database.lock(wait=2):
+        if not database.name.startswith(f"{NAME}_"):
+            raise Blocked(f"Datastreams did not make {database.name}, so it does not remove it.")
+        if not database.lock(wait=3):
             raise Blocked(f"A process is still capturing with {database.name}; stop it first.")
         done = []
         if database.slot():
@@ -67,10 +69,17 @@ def postgres_aliases() -> list[str]:
     return [alias for alias, given in settings.DATABASES.items() if "postg" in str(given["ENGINE"])]
 
 
-def unused_slots(database: Database) -> list[Slot]:
-    """Return the slots that nothing reads and that no capture declared here will."""
+def unused_slots(database: Database) -> list[str]:
+    """Return a sentence for each slot that nothing reads, and no capture declared here will."""
     used = {slot_name(source.alias) for source in CaptureSource.declared()}
-    return [slot for slot in database.slots() if slot.name not in used and not slot.reader]
+    return [
+        f"No capture here uses the slot {slot.name}, which keeps "
+        f"{slot.retained_bytes >> 20:,} MB of WAL and will fill the disk. "
+        "Unless another deployment needs it, run: "
+        f"manage.py streams remove-capture {database.alias} --slot {slot.name}"
+        for slot in database.slots()
+        if slot.name not in used and not slot.reader
+    ]
 
 
 def column_numbers(name: str) -> dict[str, int]:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 
 from datastreams.conf import conf
+from datastreams.formats.columns import INFINITE_DAYS
+from datastreams.sources.capture.catalog import quote
 from datastreams.sources.capture.database import Database
 from datastreams.sources.capture.tracked import Tracked
 
@@ -12,31 +14,28 @@ from datastreams.sources.capture.tracked import Tracked
 BUFFER_BYTES = 4 * 2**20
 
 _TUNING = {
-    "poll.interval.ms": 15,
-    "max.batch.size": 2048,
-    "max.queue.size": 4096,
+    # Only how long a poll waits for nothing, since `Pace` takes over.
+    "poll.interval.ms": 250,
+    "max.batch.size": 1023,
+    "max.queue.size": 1024,
     "max.queue.size.in.bytes": BUFFER_BYTES,
-    "record.processing.threads": 1,
     "database.query.timeout.ms": 0,
+    "executor.shutdown.timeout.ms": 500,
 }
 
 _REQUIRED = {
     "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
     "plugin.name": "pgoutput",
     "publication.autocreate.mode": "disabled",
-    # With an offset of its own, Debezium skips rows after a restart. The slot is the position.
-    "offset.storage": "org.apache.kafka.connect.storage.MemoryOffsetBackingStore",
-    "offset.flush.interval.ms": 0,
     "errors.max.retries": 0,
     "slot.max.retries": 0,
     "skipped.operations": "none",
     "tombstones.on.delete": False,
     "extended.headers.enabled": False,
-    "converter.schemas.enable": False,
-    "converter.replace.null.with.default": False,
     "decimal.handling.mode": "string",
     "interval.handling.mode": "string",
     "time.precision.mode": "microseconds",
+    "driver.binaryTransfer": False,
     "include.unknown.datatypes": True,
     "event.converting.failure.handling.mode": "fail",
 }
@@ -54,7 +53,7 @@ def _exactly(*names: str) -> str:
     return "(?-i)" + re.sub(r"\W", lambda found: f"\\x{{{ord(found[0]):x}}}", ".".join(names))
 
 
-def _common(database: Database, publication: str, tables: Sequence[Tracked]) -> dict[str, object]:
+def _common(database: Database, publication: str, tables: Sequence[Tracked]) -> dict[str, str]:
     info = database.connection.info
     given = info.get_parameters()
     left_out = [
@@ -95,22 +94,43 @@ def _common(database: Database, publication: str, tables: Sequence[Tracked]) -> 
         "message.key.columns": ";".join(keys),
         **({"column.exclude.list": ",".join(left_out)} if left_out else {}),
     }
-    return {**_TUNING, **connection, **conf().debezium, **_REQUIRED, **ours}
+    options = {**_TUNING, **connection, **conf().debezium, **_REQUIRED, **ours}
+    return {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in options.items()}
 
 
-def for_stream(
-    database: Database, publication: str, tables: Sequence[Tracked]
-) -> dict[str, object]:
+def for_stream(database: Database, publication: str, tables: Sequence[Tracked]) -> dict[str, str]:
     return _common(database, publication, tables) | {"snapshot.mode": "no_data"}
 
 
 def for_backfill(
     database: Database, publication: str, tables: Sequence[Tracked], widest_row: int
-) -> dict[str, object]:
+) -> dict[str, str]:
     """This mode leaves the slot alone. It never ends by itself, but notifies of its progress."""
+    dated = [each for each in tables if any(c.type == "date" for c in each.table.columns.values())]
+    overrides = "snapshot.select.statement.overrides"
     return _common(database, publication, tables) | {
+        **({overrides: ",".join(_quoted(each) for each in dated)} if dated else {}),
+        **{f"{overrides}.{_quoted(each)}": _select(each) for each in dated},
         "snapshot.mode": "initial_only",
-        "snapshot.fetch.size": max(1, min(4096, BUFFER_BYTES // max(widest_row, 1))),
+        "snapshot.fetch.size": str(max(1, min(1024, BUFFER_BYTES // max(widest_row, 1)))),
         "notification.enabled.channels": "sink",
         "notification.sink.topic.name": "notifications",
     }
+
+
+def _quoted(tracked: Tracked) -> str:
+    return f"{quote(tracked.table.schema)}.{quote(tracked.table.name)}"
+
+
+def _select(tracked: Tracked) -> str:
+    """Java's driver misreads infinite and very old dates, so they are selected as days."""
+    days = (
+        "CASE {0} WHEN 'infinity' THEN {1} WHEN '-infinity' THEN -{1}"
+        " ELSE {0} - DATE '1970-01-01' END AS {0}"
+    )
+    selected = [
+        days.format(quote(name), INFINITE_DAYS) if column.type == "date" else quote(name)
+        for name, column in tracked.table.columns.items()
+        if tracked.publishes(name)
+    ]
+    return f"SELECT {', '.join(selected)} FROM {tracked.table.sql}"

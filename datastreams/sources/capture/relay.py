@@ -1,70 +1,93 @@
-"""Passes the engine's batches to Kafka, and acknowledges each once Kafka has it."""
+"""Passes the engine's batches to Kafka, and acknowledges them once Kafka has them."""
 
+import itertools
+import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
-from datastreams.sources.capture import gaps
-from datastreams.sources.capture.engine import Batch
+from datastreams.sources.capture import gaps, internals
+from datastreams.sources.capture.engine import Batch, Engine
+from datastreams.sources.capture.options import BUFFER_BYTES
 from datastreams.sources.capture.shapes import Shape
 from datastreams.sources.capture.sweep import Sweep
+from datastreams.sources.capture.tenure import Tenure
 from datastreams.sources.capture.tracked import Tracked
 from datastreams.sources.capture.writer import Writer
+
+#: Seconds for which a Kafka transaction stays open while changes keep coming.
+GATHER = 0.05
 
 
 class Relay:
     """Lives as long as one engine."""
 
-    def __init__(self, tables: Sequence[Tracked], writer: Writer, tick: Callable[[], None]) -> None:
+    def __init__(
+        self, engine: Engine, tables: Sequence[Tracked], writer: Writer, tenure: Tenure
+    ) -> None:
+        self._engine = engine
         self._tables = {(each.table.schema, each.table.name): each for each in tables}
         self._writer = writer
-        self._tick = tick
+        self._tenure = tenure
         self._shapes: dict[int, Shape] = {}
         #: Changes sent, by topic.
         self.sent: Counter[str] = Counter()
 
-    def send(self, batch: Batch) -> list[dict[str, Any]]:
-        """Return the events that are no changes: marks, and notices of a backfill's progress."""
-        others = []
-        current, count = None, 0
-        shape = None
-        for schema, line in zip(batch.schemas, batch.lines, strict=True):
-            if schema != current or shape is None:
-                if shape:
-                    self.sent[shape.tracked.topic.name] += count
-                current, count = schema, 0
-                shape = self._shapes.get(schema) or self._learn(schema, line)
-            if shape and shape.send(line):
-                count += 1
-            elif (event := msgspec.json.decode(line)).get("op") == "t":
-                self._truncate(event["source"])
-            else:
-                others.append(event)
-        if shape:
-            self.sent[shape.tracked.topic.name] += count
-        if len(others) < len(batch.lines):
-            self._writer.commit()
-        batch.acknowledge()
-        return others
+    def step(self) -> list[dict[str, Any]] | None:
+        """Send what is waiting. Return None if nothing came for a fraction of a second.
 
-    def _learn(self, schema: int, line: bytes) -> Shape | None:
-        event = msgspec.json.decode(line)
-        if not (row := event.get("after") or event.get("before")):
+        Otherwise return the events that are no changes: marks, and notices about a backfill.
+        """
+        events: list[dict[str, Any]] = []
+        before = self.sent.total()
+        batch = first = self._engine.next()
+        deadline, size = time.monotonic() + GATHER, 0
+        while batch:
+            events += self._produce(batch)
+            size += sum(map(len, batch.lines))
+            more = (
+                size < BUFFER_BYTES and time.monotonic() < deadline and self._engine.pace.waiting()
+            )
+            batch = self._engine.next() if more else None
+        busy = self.sent.total() > before
+        self._engine.pace.follow(busy=busy)
+        if busy:
+            self._writer.commit()
+            self._tenure.source.handled += self.sent.total() - before
+        if first:
+            self._engine.acknowledge(at_once=bool(events))
+        return events if first else None
+
+    def _produce(self, batch: Batch) -> list[dict[str, Any]]:
+        events = []
+        end = 0
+        for schema, run in itertools.groupby(batch.schemas):
+            start, end = end, end + len(list(run))
+            if shape := self._shapes.get(schema) or self._learn(batch, start):
+                for line in batch.lines[start:end]:
+                    if not shape.send(line):
+                        self._truncate(shape.tracked, msgspec.json.decode(line)["source"])
+                self.sent[shape.tracked.topic.name] += end - start
+            else:
+                events += map(msgspec.json.decode, batch.lines[start:end])
+        return events
+
+    def _learn(self, batch: Batch, place: int) -> Shape | None:
+        event = msgspec.json.decode(batch.lines[place])
+        if "after" not in event:
             return None
         tracked = self._tables[event["source"]["schema"], event["source"]["table"]]
         tracked.refresh()
-        self._shapes = {
-            n: shape for n, shape in self._shapes.items() if shape.tracked is not tracked
-        }
-        self._shapes[schema] = Shape(tracked, row, self._writer.produce)
-        return self._shapes[schema]
+        self._shapes = {n: each for n, each in self._shapes.items() if each.tracked is not tracked}
+        shape = Shape(tracked, internals.columns(batch.records.get(place)), self._writer.produce)
+        self._shapes[batch.schemas[place]] = shape
+        return shape
 
-    def _truncate(self, source: dict[str, Any]) -> None:
-        tracked = self._tables[source["schema"], source["table"]]
+    def _truncate(self, tracked: Tracked, source: dict[str, Any]) -> None:
         self._writer.commit()
-        sweep = Sweep(tracked, self._writer, self._tick)
+        sweep = Sweep(tracked, self._writer, self._tenure.tick)
         if not sweep.complete:
             cause = (
                 f"{tracked.table.sql} was truncated, and Kafka no longer has all its rows to send "

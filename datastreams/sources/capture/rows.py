@@ -64,7 +64,7 @@ def row_type(model: type[models.Model]) -> type[Any]:
 
 
 def key_fields(model: type[models.Model]) -> list[Any]:
-    return list(model._meta.pk_fields)  # type: ignore[attr-defined]
+    return list(model._meta.pk_fields)
 
 
 def defaults(model: type[models.Model]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Turns Debezium's JSON into records. What can be is worked out once per table definition."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -10,12 +10,14 @@ from msgspec import Raw
 from datastreams.conf import conf
 from datastreams.errors import Blocked
 from datastreams.records import ID_HEADER
-from datastreams.sources.capture import needs
+from datastreams.sources.capture import needs, texts
 from datastreams.sources.capture.tracked import Tracked
 
 encode = msgspec.json.Encoder().encode
 _decode_object = msgspec.json.Decoder(dict[str, Raw]).decode
-_decode_row = msgspec.json.Decoder(dict[str, Raw] | None).decode
+_decode_row: Callable[[Raw], dict[str, Any] | None] = msgspec.json.Decoder(
+    dict[str, Raw] | None
+).decode
 
 
 class _Place(msgspec.Struct, gc=False):
@@ -26,7 +28,7 @@ class Shape:
     """The changes of one table while it has these columns."""
 
     def __init__(
-        self, tracked: Tracked, columns: Iterable[str], produce: Callable[..., None]
+        self, tracked: Tracked, columns: Mapping[str, str | None], produce: Callable[..., None]
     ) -> None:
         self.tracked = tracked
         self._produce = produce
@@ -41,6 +43,7 @@ class Shape:
             for name, now in needs.altered(tracked.topic, tracked.table).items()
             if now is not None or name not in present
         }
+        self._texts = {name: texts.reader(kind) for name, kind in columns.items() if kind}
         self._key_names = tracked.memory.key
         now = [next((n for n in tracked.names(old) if n in present), "") for old in self._key_names]
         if not all(now):
@@ -56,6 +59,8 @@ class Shape:
 
     def send(self, line: bytes) -> bool:
         """Produce one change. Return False, and produce nothing, if it is a TRUNCATE."""
+        if self._extra or self._altered or self._texts:
+            line = self._rewritten(line)
         head = self._decode(line)
         row = head.after or head.before
         if row is None:
@@ -63,8 +68,6 @@ class Shape:
         if self._renamed:
             row = dict(zip(self._key_names, msgspec.structs.astuple(row), strict=True))
         key = encode(row)
-        if self._extra or self._altered:
-            line = self._rewritten(line)
         if len(key) + len(line) > self._limit:
             raise Blocked(
                 f"A change to the row {key[:200].decode(errors='replace')} of "
@@ -90,5 +93,8 @@ class Shape:
         envelope: dict[str, Any] = _decode_object(line)
         for side in ("before", "after"):
             if row := _decode_row(envelope[side]):
+                for name, read in self._texts.items():
+                    if (text := msgspec.json.decode(row[name])) is not None:
+                        row[name] = read(text)
                 envelope[side] = {name: row[name] for name in row if name not in self._extra}
         return encode({"altered": self._altered} | envelope if self._altered else envelope)

@@ -1,12 +1,17 @@
 """The worker that captures one database."""
 
+import contextlib
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import psycopg
 from django.conf import settings
+from django.core import checks
+from django.core.exceptions import ImproperlyConfigured
 
 from datastreams import registry
+from datastreams.errors import Blocked
 from datastreams.sources.capture.topic import CapturedTopic
 from datastreams.topics import Topic
 from datastreams.workers import Source
@@ -19,7 +24,7 @@ class CaptureSource(Source):
         super().__init__(f"capture/{alias}", topics)
         self.alias = alias
         self.captured = [topic for topic in topics if isinstance(topic, CapturedTopic)]
-        #: For status. Replaced whole, since another thread reads it.
+        #: For status. Another thread copies it, so its values are replaced and never changed.
         self.figures: dict[str, Any] = {}
 
     @staticmethod
@@ -46,9 +51,27 @@ class CaptureSource(Source):
             yield f"The table {table} is captured twice; let the pipelines share one topic."
 
     def run(self, stop: threading.Event) -> None:
-        from datastreams.sources.capture.run import run
+        try:
+            from datastreams.sources.capture.run import run
 
-        run(self, stop)
+            run(self, stop)
+        except ImproperlyConfigured as error:  # no pydbzengine, or no Java
+            raise Blocked(str(error)) from error
 
     def detail(self) -> dict[str, Any]:
         return {"database": self.alias, "topics": [t.name for t in self.topics], **self.figures}
+
+
+@checks.register(checks.Tags.database)
+def check_slots(databases: Sequence[str] | None = None, **_: Any) -> list[checks.CheckMessage]:
+    """`migrate` runs this, so the deploy that removes the last capture is told of its slot."""
+    from datastreams.sources.capture import operations
+    from datastreams.sources.capture.database import Database
+
+    found: list[checks.CheckMessage] = []
+    for alias in operations.postgres_aliases() if databases else ():
+        # A database that is down is for others to report.
+        with contextlib.suppress(psycopg.Error, ImproperlyConfigured), Database(alias) as database:
+            sentences = operations.unused_slots(database)
+            found += [checks.Warning(each, id="datastreams.W001") for each in sentences]
+    return found

@@ -30,7 +30,7 @@ class Sweep:
         needed = dict.fromkeys(self._ends, 0) | dict(enumerate(known))
         self._starts = {n: max(first, needed[n]) for n, first in self._offsets("earliest").items()}
         #: False if Kafka no longer has some of the records that readers were sent.
-        self.complete = self._starts == needed and tracked.memory.topic_id in ("", self._info.id)
+        self.complete = self._starts == needed and tracked.memory.topic_id == self._info.id
 
     def _offsets(self, at: Any) -> dict[int, int]:
         return cluster.offsets(self._topic, range(self._info.partitions), at)

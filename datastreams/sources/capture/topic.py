@@ -24,7 +24,8 @@ class CapturedRows[R](Debezium[R]):
 
     def prepare(self, values: dict[str, Any], read: Envelope, typed: bool) -> None:
         if not read.source.name.startswith(NAME):
-            return super().prepare(values, read, typed)
+            super().prepare(values, read, typed)
+            return
         for name, field in self.fields.items():
             if name in read.altered:
                 now = read.altered[name]
@@ -42,9 +43,8 @@ class CapturedRows[R](Debezium[R]):
             values[name] = values[former]
         elif field.required and name in self._defaults:
             values[name] = columns.write(self._defaults[name], field.type)
-        elif field.required and isinstance(field.type, msgspec.inspect.UnionType):
-            if field.type.includes_none:
-                values[name] = None
+        elif field.required and getattr(field.type, "includes_none", False):
+            values[name] = None
 
 
 @functools.lru_cache(maxsize=1024)

@@ -25,6 +25,7 @@ class Tracked:
             topic=topic.name,
             defaults={
                 "slot": database.name,
+                "topic_id": topic.ensure().id,
                 "oid": self.table.oid,
                 "key": list(topic.key_columns or self.table.primary_key),
                 "backfill": new_backfill() if topic.backfill else "",

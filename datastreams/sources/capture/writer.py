@@ -55,7 +55,7 @@ class Writer:
                     error = refusal.args[0]
                     if error.code() == KafkaError.MSG_SIZE_TOO_LARGE:
                         raise Blocked(
-                            f"A change is over its topic's max.message.bytes; raise that. {error.str()}"
+                            f"Raise the topic's max.message.bytes: {error.str()}"
                         ) from None
                     if not error.retriable():
                         raise
