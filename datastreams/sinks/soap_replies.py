@@ -62,4 +62,6 @@ def _error_for(fault: etree._Element, who: str, retry_after: float) -> Exception
     for detail in fault.iterchildren("{*}detail", "{*}Detail"):
         words += " " + "".join(etree.tostring(node, encoding="unicode") for node in detail)
     message = f"{who} answered a {'.'.join(codes)} fault: {words.strip()}"[:2000]
-    return Reject(message) if rejected else SoapError(message)
+    error = Reject(message) if rejected else SoapError(message)
+    error.summary = "client fault" if rejected else "server fault"  # type: ignore[union-attr]
+    return error

@@ -4,9 +4,9 @@ from sourcesink.orders_soap.models import Call
 
 admin.site.register(
     Call,
-    list_display=["at", "kind", "product_name", "product_quantity", "order_state", "order_id"],
+    list_display=["at", "kind", "product_name", "product_quantity", "order_state"],
     list_filter=["kind"],
-    readonly_fields=[field.name for field in Call._meta.fields],
+    has_change_permission=lambda self, request, obj=None: False,
     ordering=["-id"],
     has_add_permission=lambda self, request: False,
 )

@@ -269,6 +269,15 @@ def test_spyne_faults_keep_their_code_and_detail(raising):
             assert caught.value.detail.findtext(where) == "3"
 
 
+def test_spyne_with_soap_12_headers_and_two_namespaces():
+    with serving(SpyneSource("tests.soap.spyne_app.till")) as url:
+        service = zeep_client(f"{url}?wsdl").service
+        prices = {"Price": [{"amount": "0.10"}, {"amount": "0.20"}]}
+        reply = service.add(prices, _soapheaders={"Tenant": {"name": "acme"}})
+        assert service.ping() is None
+    assert (reply.header.Tenant.name, str(reply.body.addResult.amount)) == ("acme", "0.30")
+
+
 @pytest.mark.parametrize("path", ["application", "tests.soap.nowhere.application", "no.such.app"])
 def test_a_wrong_path_to_spyne_is_named_at_once(path):
     with pytest.raises(DefinitionError, match=path):

@@ -278,6 +278,21 @@ def test_imports_by_url_of_one_namespace_and_with_no_namespace(tmp_path):
     assert seen == [{"a": 1, "b": False, "c": {"d": 2}}]
 
 
+def test_what_generators_add_to_a_contract_does_no_harm(tmp_path):
+    """Plain HTTP bindings, policies, comments and another encoding."""
+    wsdl = write_wsdl(tmp_path, f"<!-- generated --><annotation/>{TEXT}")
+    extras = """<!-- generated --><documentation>Echoes.</documentation>
+    <Policy xmlns="http://schemas.xmlsoap.org/ws/2004/09/policy"><All/></Policy>
+    <binding name="Get" type="t:P" xmlns:http="http://schemas.xmlsoap.org/wsdl/http/">
+      <http:binding verb="GET"/><operation name="echo"><http:operation location="/echo"/>
+      <input><http:urlEncoded/></input><output/></operation></binding><service"""
+    text = '<?xml version="1.0" encoding="utf-16"?>' + wsdl.read_text().replace("<service", extras)
+    wsdl.write_text(text, "utf-16", newline="\r\n")
+    source = SoapSource(wsdl)
+    source.operation("echo")(lambda call: call.body)
+    assert b">hi<" in post(source, envelope('<in xmlns="urn:t">hi</in>')).content
+
+
 def untyped(call: int):
     pass
 

@@ -254,3 +254,4 @@ def test_starts_while_the_service_is_down_and_then_delivers_in_order(name, purch
             eventually(lambda: len(calls) == 3 and Parked.objects.filter(state="dead").exists())
     assert [call.body["number"] for call in calls] == ["1", "2", "3"]
     assert "Too dear" in Parked.objects.get().error
+    assert Parked.objects.get().cause == "Reject (client fault)"

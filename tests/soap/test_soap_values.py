@@ -21,6 +21,14 @@ TYPES = """
   <attribute name="unit" type="string" default="EUR"/></extension></simpleContent></complexType>
 <complexType name="Both"><all>
   <element name="a" type="boolean"/><element name="b" type="int"/></all></complexType>
+<simpleType name="Either"><union memberTypes="int date"/></simpleType>
+<simpleType name="Code"><restriction base="int"><enumeration value="7"/></restriction></simpleType>
+<complexType name="Tree"><sequence>
+  <element name="a" type="t:Tree" minOccurs="0" maxOccurs="9"/></sequence></complexType>
+<complexType name="Fee"><simpleContent><extension base="t:Amount">
+  <attribute name="tax" type="boolean"/></extension></simpleContent></complexType>
+<complexType name="Small"><simpleContent><restriction base="t:Amount">
+  <maxInclusive value="9"/></restriction></simpleContent></complexType>
 <simpleType name="Ints"><list itemType="int"/></simpleType>
 <group name="Pair"><sequence>
   <element name="k" type="string"/><element name="v" type="int" minOccurs="0"/></sequence></group>
@@ -71,6 +79,13 @@ EITHER = one("boolean") + B
         (one("duration"), "<a>P1M</a>", {"a": "P1M"}),
         (one("gYear"), "<a>2026</a>", {"a": "2026"}),
         (one("hexBinary"), "<a>00fF</a>", {"a": b"\0\xff"}),
+        (one("t:Either"), "<a>2026-01-02</a>", {"a": "2026-01-02"}),
+        (one("t:Code"), "<a> 7 </a>", {"a": 7}),
+        (one("int", 'fixed="7"'), "<a>7</a>", {"a": 7}),
+        (one("anyType"), "<a>7</a>", {"a": "7"}),
+        (one("t:Tree"), "<a><a><a/></a></a>", {"a": {"a": [{"a": [{"a": []}]}]}}),
+        (one("t:Fee"), '<a tax="1">2</a>', {"a": {"value": 2, "unit": "EUR", "tax": True}}),
+        (one("t:Small"), "<a>2</a>", {"a": {"value": 2, "unit": "EUR"}}),
         (one("t:Ints"), "<a> 1 2 </a>", {"a": [1, 2]}),
         (one("t:Amount"), "<a>1.50</a>", {"a": {"value": Decimal("1.50"), "unit": "EUR"}}),
         (
@@ -128,6 +143,17 @@ def test_xml_and_its_value(tmp_path, members, xml, value):
     assert contract.violation(element) is None
     assert values.read(element) == value
     assert there_and_back(contract, values, value) == value
+
+
+def test_a_member_of_a_substitution_group_is_kept(tmp_path):
+    head = '<element name="a" type="int"/><element name="b" substitutionGroup="t:a"/>'
+    content = '<sequence><element ref="t:a"/><element name="c" type="int"/></sequence>'
+    wsdl = write_wsdl(
+        tmp_path, f'{head}<element name="in"><complexType>{content}</complexType></element>'
+    )
+    values = Values(Contract(read_files(wsdl, {})))
+    value = values.read(etree.fromstring('<in xmlns="urn:t"><b>1</b><c>2</c></in>'))
+    assert value == {"any": ['<b xmlns="urn:t">1</b>'], "c": 2}
 
 
 def test_what_the_schema_leaves_open_is_kept_as_text(tmp_path):

@@ -88,7 +88,9 @@ def _take(
 ) -> None:
     """Consume a group once. A schema must be deterministic, so the next tag always decides."""
     for member in group.members:
-        if not (children and children[0].tag in member.first):
+        # A group that must be there may begin with a substitute, which zeep does not know of.
+        certain = isinstance(member, Group) and not (member.optional or group.choice)
+        if not (certain or (children and children[0].tag in member.first)):
             continue
         if isinstance(member, Member) and not member.repeats:
             value[member.key] = read(schema, member.declared, children.popleft())
