@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import gc
 import os
 import signal
 import sys
@@ -65,6 +66,7 @@ def measure(
     results = {side: report.measured(size) for side, size in sizes.items()}
     for _ in range(runs):
         for side in list(results):
+            gc.collect()
             began, run = time.monotonic(), Run(directory, sizes[side])
             try:
                 figures = row.sides[side](run)
@@ -100,6 +102,7 @@ def main() -> int:
     # An installed package has its bytecode, so start-up should not pay for compiling.
     for package in ("datastreams", "sourcesink"):
         compileall.compile_dir(ROOT / package, quiet=1)
+    gc.disable()  # with millions of records in lists, a pass would take a core from the run
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     results: report.Results = {}
     failed = False

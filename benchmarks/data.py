@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 import msgspec
+from confluent_kafka import Message
 
 type Record = tuple[bytes, bytes]
 
@@ -24,6 +25,11 @@ NOW = time.time_ns() // 10**6
 #: A tenth are computers and a tenth bags.
 ITEMS = ("Desk Computer", "Laptop Bag", *(f"Garden Chair {number}" for number in range(8)))
 PURCHASE_GAP = timedelta(milliseconds=10)
+
+
+def values[T](messages: list[Message], kind: type[T]) -> list[T]:
+    decode = msgspec.json.Decoder(kind).decode
+    return [decode(message.value() or b"") for message in messages]
 
 
 def uuid(number: int) -> bytes:
@@ -134,10 +140,15 @@ class Shop:
             self.item_changes.append((key, None))
 
 
+def scrambled(number: int) -> bytes:
+    """Keys that are neighbours in time must not be neighbours in a store."""
+    return b"%08x-%d" % (number * 2654435761 % 2**32, number)
+
+
 def readings(count: int, keys: int, size: int = 100) -> Iterator[Record]:
-    """Record number n has the key n modulo `keys`, and about `size` bytes that do not compress."""
+    """Record number n has about `size` bytes of noise, and the key n modulo `keys`, scrambled."""
     noise = random.Random(1).randbytes(2**20).hex().encode()
     for number in range(count):
         start = number * 104_729 % 2**20
         text = noise[start : start + size - 22]
-        yield b"%d" % (number % keys), b'{"n":%d,"text":"%b"}' % (number, text)
+        yield scrambled(number % keys), b'{"n":%d,"text":"%b"}' % (number, text)

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from confluent_kafka import (
@@ -97,8 +97,8 @@ def send(sender: Producer, topic: str, records: Records) -> None:
     sender.flush()
 
 
-def read(topic: str) -> list[Message]:
-    """Return all that is committed, in order within each partition."""
+def read(topic: str) -> Iterator[Message]:
+    """Yield all that is committed, in order within each partition."""
     unread = set(range(partitions(topic)[topic]))
     options = {
         "group.id": "benchmark-reader",
@@ -107,15 +107,13 @@ def read(topic: str) -> list[Message]:
         "fetch.queue.backoff.ms": 5,
         "fetch.wait.max.ms": 10,
     }
-    messages = []
     with Consumer(_options(options)) as consumer:
         consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in unread])
         while unread:
             for message in consumer.consume(10_000, 0.05):
                 if not (error := message.error()):
-                    messages.append(message)
+                    yield message
                 elif error.code() == KafkaError._PARTITION_EOF:
                     unread -= {message.partition()}
                 else:
                     raise KafkaException(error)
-    return messages

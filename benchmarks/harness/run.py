@@ -43,7 +43,7 @@ class Run(Deployment):
         kafka.send(kafka.producer(), self.prefix + topic, records)
 
     def read(self, topic: str) -> list[Message]:
-        return kafka.read(self.prefix + topic)
+        return list(kafka.read(self.prefix + topic))
 
     def receiver(self, delay: float = 0, pattern: bytes = rb"(\d+)") -> Receiver:
         self._receivers.append(Receiver(delay, pattern))

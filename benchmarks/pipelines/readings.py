@@ -35,3 +35,12 @@ def think(reading: Reading) -> Reading:
 @pipeline("think")
 def think_hard(flow: Flow) -> None:
     flow.stream(readings).map_values(think).to(Topic("thoughts", key=str, value=Reading))
+
+
+sums = Topic("sums", key=str, value=int)
+
+
+@pipeline("sums")
+def keep_sums(flow: Flow) -> None:
+    by_key = flow.stream(readings).group_by_key()
+    by_key.aggregate(int, add=lambda total, reading: total + reading.n, name="sums").to(sums)

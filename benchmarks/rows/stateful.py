@@ -7,9 +7,9 @@ from decimal import Decimal
 from functools import partial
 
 import msgspec
-from confluent_kafka import Message
 
 from benchmarks import data, twins
+from benchmarks.data import values
 from benchmarks.harness import OURS, Figures, Process, Run, at_least, benchmark, check
 from benchmarks.harness.transforms import Inputs, Outputs, transform
 from benchmarks.twins import KAFKA_STREAMS, QUIX
@@ -39,11 +39,6 @@ class Pair(msgspec.Struct, rename="camel", frozen=True, gc=False):
     total_amount: Decimal
     first_purchase_time: datetime
     second_purchase_time: datetime
-
-
-def values[T](messages: list[Message], kind: type[T]) -> list[T]:
-    decode = msgspec.json.Decoder(kind).decode
-    return [decode(message.value() or b"") for message in messages]
 
 
 def check_pairs(bought: list[data.Purchase], outputs: Outputs) -> None:
