@@ -100,8 +100,8 @@ class ConsoleAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         def guarded(request: HttpRequest, **parts: Any) -> Any:
             require(request, "view_console", *permissions)
             request.current_app = self.admin_site.name
-            if "name" in parts:
-                parts["name"] = unquote(parts["name"])
+            for part in parts.keys() & {"name", "store"}:
+                parts[part] = unquote(parts[part])
             try:
                 return view(request, **parts)
             except NotDeclared as error:

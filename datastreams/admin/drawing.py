@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from datastreams.console.picture import Box
 from datastreams.console.reports import PipelineReport, StageReport, WorkerReport, total, worst
-from datastreams.console.words import number
+from datastreams.console.words import number, size
 
 HEIGHT, ROW, GAP, LETTER = 46, 74, 16, 7.4
 LONGEST = 44
@@ -64,6 +64,9 @@ def _shape(box: Box, pipeline: PipelineReport, sources: list[WorkerReport], dead
     if box.kind == "sink" and stages:
         state = worst(stages).state
         notes.append(f"{number(sum(each.outputs.total() for each in stages))} delivered")
+    if box.stores:
+        sizes = {store.name: held for each in stages for store, held in each.stores}
+        notes.append(f"keeps {size(total([sizes.get(name) for name in box.stores]))}")
     if box.kind == "topic" and readers:
         notes.append(f"{number(max(each.handled for each in readers))} done")
         notes.append(f"lag {number(total([each.lag for each in readers]))}")

@@ -18,8 +18,10 @@ from datastreams.console.letters import Selection
 from datastreams.console.picture import boxes
 from datastreams.console.reports import TROUBLE, PipelineReport
 from datastreams.console.status import status
+from datastreams.console.stores import look_up
 from datastreams.errors import DefinitionError, Reject, Unavailable
 from datastreams.models import history
+from datastreams.runtime.lookup import find_store
 
 
 def _last_errors(report: PipelineReport) -> list[dict[str, Any]]:
@@ -41,6 +43,7 @@ class PipelineAdmin(ConsoleAdmin):
             self.route("", self.overview, "changelist"),
             self.route("source/<name>/status/", self.source, "source"),
             self.route("<name>/", self.pipeline, "change"),
+            self.route("<name>/store/<store>/key/", self.store, "store", "view_payload"),
             self.route("<name>/pause/", self.pause, "pause", "pause_pipeline"),
             self.route("<name>/reset/", self.reset, "reset", "reset_pipeline"),
         ]
@@ -66,6 +69,7 @@ class PipelineAdmin(ConsoleAdmin):
         declared = registry.find_pipeline(name)
         found = status([declared])
         [report] = found.pipelines
+        stores = [store for each in report.stages for store in each.stage.stores]
         steps = Selection(pipeline=name, state="dead").rows().values_list("position__stage", "step")
         dead = {(stage, step): count for stage, step, count in steps.annotate(Count("id"))}
         return self.page(
@@ -76,6 +80,8 @@ class PipelineAdmin(ConsoleAdmin):
             pipeline=report,
             charts=charts([name])[name],
             drawing=report.stages and draw(boxes(declared), report, found.sources, dead),
+            stores=stores,
+            readable=[store.name for store in stores if store.view],
             errors=_last_errors(report),
             expired=sum(each.expired for stage in report.stages for each in stage.partitions),
             actions=history.Action.objects.filter(subject=name).order_by("-id")[:5],
@@ -97,6 +103,16 @@ class PipelineAdmin(ConsoleAdmin):
                     charts=charts([name])[name],
                 )
         raise Http404(f"There is no source named {name!r}.")
+
+    def store(self, request: HttpRequest, name: str, store: str) -> HttpResponse:
+        declared, key = registry.find_pipeline(name), request.GET.get("key", "")
+        spec = find_store(declared, store)
+        context: dict[str, Any] = {"key": key, "parent": (name, self.url("pipeline_change", name))}
+        try:
+            context["value"] = look_up(declared, spec, key) if key else None
+        except (Reject, Unavailable) as error:
+            context["error"] = str(error)
+        return self.page(request, "store", f"Store {store}", **context)
 
     def pause(self, request: HttpRequest, name: str) -> HttpResponse:
         if request.method != "POST":

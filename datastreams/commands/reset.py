@@ -30,7 +30,9 @@ def handle(command: BaseCommand, options: Namespace) -> None:
     except Reject as error:
         raise CommandError(error) from error
     if not plan.moves:
-        command.stdout.write(f"Nothing to move: {plan.pipeline} is already there.")
+        command.stdout.write(
+            f"Nothing to move: {plan.pipeline} has nothing to give up, or no topic yet."
+        )
         return
     table(
         command,

@@ -8,15 +8,12 @@ from typing import Any
 from django.conf import settings
 from django.core.mail import mail_admins
 from django.db.models.functions import Now
-from django.dispatch import Signal, receiver
+from django.dispatch import receiver
 
 from datastreams.console.words import counted
 from datastreams.models import Parked
 from datastreams.models.history import Kind
-from datastreams.signals import dead_letters
-
-#: Sent from a background thread with `pipeline`, `step` and `cause`.
-new_dead_letter_kind = Signal()
+from datastreams.signals import dead_letters, new_dead_letter_kind
 
 #: A kind that has not been seen for this long is news again.
 FORGOTTEN = timedelta(days=1)

@@ -5,8 +5,9 @@ from typing import Any
 
 from datastreams import registry
 from datastreams.console.status import stages_of
+from datastreams.dsl.internal import InternalTopic
 from datastreams.formats.base import Format
-from datastreams.formats.basic import BYTES
+from datastreams.formats.basic import BYTES, TEXT
 from datastreams.runtime.startup import dlt_name
 from datastreams.topics import Topic
 
@@ -36,11 +37,16 @@ def catalog() -> dict[str, Entry]:
             entry(stage.topic).readers[pipeline.name] = None
             for output in stage.outputs:
                 entry(output).writers[pipeline.name] = None
+            for store in stage.stores:
+                entries[store.changelog] = Entry(
+                    store.changelog, TEXT, TEXT, writers={pipeline.name: None}
+                )
             if pipeline.dlt:
                 entry(stage.topic, dlt_name(stage.topic.name)).writers[pipeline.name] = None
     for source in registry.sources:
         for topic in source.topics:
             entry(topic).writers[source.name] = None
     for topic in registry.topics:
-        entry(topic).declared = topic
+        if not isinstance(topic, InternalTopic):
+            entry(topic).declared = topic
     return dict(sorted(entries.items()))

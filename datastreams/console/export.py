@@ -8,7 +8,7 @@ import msgspec
 from django.db.models import QuerySet
 
 from datastreams.console.letters import headers_of
-from datastreams.console.reports import Status
+from datastreams.console.reports import StageReport, Status
 from datastreams.models import Parked
 
 SUMMARY = (
@@ -45,10 +45,14 @@ def status_json(status: Status) -> dict[str, Any]:
     def figures(report: object, *names: str) -> dict[str, Any]:
         return {name: getattr(report, name) for name in ("name", "state", "reason", "rate", *names)}
 
+    def stage(report: StageReport) -> dict[str, Any]:
+        stores = {store.name: {"bytes": size} for store, size in report.stores}
+        return figures(report, "lag", "lag_seconds", "handled", "restore") | {"stores": stores}
+
     return {
         "pipelines": [
             figures(pipeline, "lag", "lag_seconds", "parked", "paused_by", "processes")
-            | {"stages": [figures(s, "lag", "lag_seconds", "handled") for s in pipeline.stages]}
+            | {"stages": [stage(each) for each in pipeline.stages]}
             for pipeline in status.pipelines
         ],
         "sources": [

@@ -1,5 +1,6 @@
 """Asks Kafka about many topics at once, and gives up soon: an operator is waiting."""
 
+import time
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -7,10 +8,13 @@ from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCol
 from confluent_kafka import TopicPartition as Place
 from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 
+from datastreams.errors import Unavailable
 from datastreams.kafka.clients import admin
 from datastreams.kafka.cluster import asking_kafka
 
 TIMEOUT = 1.2
+#: A new topic, or one whose broker restarts, refuses at once until it has leaders.
+ELECTION = 0.5
 
 
 class Extent(NamedTuple):
@@ -27,6 +31,17 @@ class Extent(NamedTuple):
 
 def extents(names: Collection[str]) -> dict[str, Extent]:
     """Leave out topics that do not exist. Raises `Unavailable`."""
+    patience = time.monotonic() + ELECTION
+    while True:
+        try:
+            return _ask(names)
+        except Unavailable:
+            if time.monotonic() > patience:
+                raise
+            time.sleep(0.05)
+
+
+def _ask(names: Collection[str]) -> dict[str, Extent]:
     if not names:
         return {}
     with asking_kafka():

@@ -39,6 +39,8 @@ HELP = {
     "latency_seconds": "From a recent record's timestamp to its finish.",
     "expiry_seconds": "Time until Kafka may drop the oldest record that is not finished.",
     "expired_records": "Offsets that Kafka dropped before the stage had read them.",
+    "restore_records": "Changelog records that a restore has still to read.",
+    "store_bytes": "The size of a store on disk, over all replicas.",
     "slot_lag_bytes": "Write-ahead log that the capture has not confirmed.",
     "retained_wal_bytes": "Write-ahead log that PostgreSQL keeps for the capture's slot.",
 }
@@ -94,6 +96,9 @@ def _pipelines(found: Status) -> Iterator[Figure]:
             yield "lag_seconds", stage.lag_seconds, labels
             yield "latency_seconds", stage.latency, labels
             yield "expired_records", sum(each.expired for each in stage.partitions), labels
+            yield "restore_records", stage.restore["total"] - stage.restore["done"], labels
+            for store, size in stage.stores:
+                yield "store_bytes", size, named | {"store": store.name}
             if (retention := kept.get(stage.stage.topic.name)) and stage.lag_seconds is not None:
                 yield "expiry_seconds", retention - stage.lag_seconds, labels
 

@@ -32,6 +32,10 @@ def _is_text(format: Format[Any]) -> bool:
     return format is TEXT or isinstance(format, Text)
 
 
+def as_json(value: Any, *, indent: int = 2) -> str:
+    return msgspec.json.format(_ENCODER.encode(value), indent=indent).decode()
+
+
 def to_text(format: Format[Any], data: bytes, *, indent: int = 2) -> str:
     """Raises what the format raises. JSON keeps its own numbers and unknown fields."""
     value = format.decode(data)
@@ -41,7 +45,7 @@ def to_text(format: Format[Any], data: bytes, *, indent: int = 2) -> str:
         return value.hex(" ")
     if _is_text(format) or format.holds is str:
         return str(value)
-    return msgspec.json.format(_ENCODER.encode(value), indent=indent).decode()
+    return as_json(value, indent=indent)
 
 
 def _compact(text: str) -> bytes:

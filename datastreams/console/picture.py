@@ -1,12 +1,12 @@
 """A pipeline's graph as boxes and arrows, for Mermaid and for its page."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from datastreams import registry
-from datastreams.dsl.graph import Deliver, Node, Read, Write
+from datastreams.dsl.graph import Node, Read, Step, Write
 from datastreams.dsl.pipelines import Pipeline
-from datastreams.topics import Topic
 
 
 @dataclass(eq=False)
@@ -16,6 +16,7 @@ class Box:
     parents: list[Box] = field(default_factory=list)
     #: The names of the stages that it is part of.
     stages: list[str] = field(default_factory=list)
+    stores: Sequence[str] = ()
 
 
 def boxes(pipeline: Pipeline) -> list[Box]:
@@ -23,11 +24,12 @@ def boxes(pipeline: Pipeline) -> list[Box]:
     found: dict[object, Box] = {}
 
     def box(node: Node) -> Box:
-        if isinstance(node, Read | Write) and isinstance(node.topic, Topic):
+        if isinstance(node, Read | Write):
             return found.setdefault(node.topic.name, Box("topic", node.topic.name))
-        return found.setdefault(
-            node, Box("sink" if isinstance(node, Deliver) else "step", node.label)
-        )
+        if isinstance(node, Step):
+            stores = [store.name for store in node.stores]
+            return found.setdefault(node, Box("step", node.label, stores=stores))
+        return found.setdefault(node, Box("sink", node.label))
 
     for stage in pipeline.stages:
         for node in stage.nodes:

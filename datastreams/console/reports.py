@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from datastreams.console.lag import Partition
+from datastreams.dsl.graph import StoreSpec
 from datastreams.dsl.plan import Stage
 from datastreams.models import Heartbeat
 from datastreams.workers import State
@@ -89,6 +90,20 @@ class StageReport(WorkerReport):
     @property
     def latency(self) -> float | None:
         return max(self.details("latency"), default=None)
+
+    @property
+    def stores(self) -> list[tuple[StoreSpec, int | None]]:
+        """Each store with its bytes on disk."""
+        sizes = self.details("stores")
+        return [
+            (spec, total([each[spec.name]["bytes"] for each in sizes if spec.name in each]))
+            for spec in self.stage.stores
+        ]
+
+    @property
+    def restore(self) -> Counter[str]:
+        """The `done` and `total` records of the restores under way; empty if there is none."""
+        return sum(map(Counter, self.details("restore")), Counter[str]())
 
     @property
     def outputs(self) -> Counter[str]:

@@ -88,7 +88,7 @@ class _Facts:
         for partition in partitions:
             partition.owner = owners.get(partition.number, "")
         state, reason = _state(beats)
-        return StageReport(
+        report = StageReport(
             name=name,
             state=state,
             reason=reason,
@@ -97,6 +97,9 @@ class _Facts:
             partitions=partitions,
             entry=is_entry(pipeline, stage),
         )
+        if state is State.RESTORING and (restore := report.restore):
+            report.reason += f" {restore['done']:,} of {restore['total']:,} records are done."
+        return report
 
     def pipeline(self, pipeline: Pipeline) -> PipelineReport:
         try:

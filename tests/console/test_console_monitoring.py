@@ -16,7 +16,7 @@ from datastreams.console.sampler import SLOTS, Sampler, current_slot
 from datastreams.devstack.daemons import free_port
 from datastreams.models import Heartbeat, Parked
 from datastreams.models.history import Kind, Sample
-from datastreams.signals import dead_letters
+from datastreams.signals import dead_letters, new_dead_letter_kind
 from tests.console.test_console_status import beat
 from tests.support.kafka import produce
 from tests.support.running import running
@@ -95,7 +95,7 @@ def test_a_new_kind_is_signalled_and_mailed_once_without_its_payload(park, setti
         dead_letters.send(Parked, letters=[letter, letter])
         alerts.mail_news()
 
-    alerts.new_dead_letter_kind.connect(note)
+    new_dead_letter_kind.connect(note)
     for cause in ("First", "First", "Second", "Third"):
         die(cause)
     assert kinds == ["First", "Second", "Third"]

@@ -6,6 +6,7 @@ from django.core.management import CommandError
 
 from datastreams import Reject, Topic, pipeline
 from datastreams.console import reset
+from datastreams.console.audit import Operator
 from datastreams.console.status import status
 from datastreams.console.times import parse_time
 from datastreams.kafka import clients
@@ -85,6 +86,17 @@ def test_the_page_skips_only_what_it_showed(shipping, orders, root):
         "root",
         "Reset to latest: 4 records skipped",
     )
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_skip_never_takes_a_running_pipeline_back(shipping, orders):
+    fill(orders, range(2))
+    plan = reset.plan(shipping, "latest")
+    fill(orders, range(2, 5))
+    with running(shipping):
+        eventually(lambda: report().lag == 0)
+    reset.apply(plan, Operator("late"))
+    assert report().lag == 0
 
 
 def test_a_plan_counts_unfinished_records_as_unread(db, shipping, orders):

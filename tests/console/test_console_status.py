@@ -72,7 +72,7 @@ def test_a_stopped_source_shows_on_its_readers_and_on_its_page(root, shipping, o
 def test_lag_is_in_records_and_in_seconds_even_with_nothing_running(db, shipping, orders, command):
     assert (only().lag, only().lag_seconds) == (None, None)
     orders.ensure()
-    assert (only().lag, only().lag_seconds) == (0, 0)
+    eventually(lambda: (only().lag, only().lag_seconds) == (0, 0))
     producer, began = clients.producer(), time.time()
     for partition, age in ((0, 600), (0, 10), (1, 3600)):
         producer.produce(orders.name, b"{}", partition=partition, timestamp=int(began - age) * 1000)
@@ -115,7 +115,7 @@ def test_a_pause_lasts_through_a_restart(shipping, delivered, command):
 def test_pages_and_status_say_that_kafka_is_down(park, root, command, settings, name):
     letter = park()
     settings.DATASTREAMS = {"KAFKA_BOOTSTRAP_SERVERS": f"127.0.0.1:{free_port()}"}
-    clients.admin.cache_clear()
+    clients.admin.forget()
     try:
         for path in ("pipeline/", f"pipeline/{name}/", "topic/", f"topic/{name}/"):
             assert "Kafka does not answer" in root.get(ADMIN + path).text
@@ -123,7 +123,7 @@ def test_pages_and_status_say_that_kafka_is_down(park, root, command, settings, 
         assert root.get(f"{ADMIN}parked/{letter.id}/change/").status_code == 200
         report = json.loads(command("status", "--json"))
     finally:
-        clients.admin.cache_clear()
+        clients.admin.forget()
     assert "Kafka is unavailable" in report["kafka_error"]
     assert report["pipelines"][0]["lag"] is None
     assert report["pipelines"][0]["parked"]["dead"] == 1
