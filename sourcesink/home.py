@@ -50,6 +50,7 @@ EXAMPLES = [
         "Retail",
         "Adds product search and cashback wallets to legacy tables, which it only reads.",
         ["product-search", "cashback"],
+        {"Search": "/products/", "Wallets": "/wallets/"},
     ),
     Example("Quotes", "Reads Avro quotes, and makes one-minute bars per symbol.", ["quotes"]),
 ]

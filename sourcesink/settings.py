@@ -52,6 +52,7 @@ INSTALLED_APPS = [
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
+    "django.contrib.postgres",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "rest_framework",
@@ -103,6 +104,7 @@ if password := secret("DATABASE_PASSWORD"):
     DATABASES["default"]["PASSWORD"] = password
 if retail_url := env.str("RETAIL_DATABASE_URL", default=""):
     DATABASES["retail"] = database(retail_url)
+DATABASE_ROUTERS = ["sourcesink.retail.router.LegacyRouter"]
 
 try:
     DATASTREAMS = {**json.loads(env.str("DATASTREAMS", default="") or "{}")}

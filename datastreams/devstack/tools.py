@@ -22,6 +22,7 @@ POSTGRES_VERSION = 18
 OLDEST_POSTGRES = 15
 #: Debian, Ubuntu and Red Hat keep PostgreSQL's server off the PATH.
 POSTGRES_FOLDERS = ("lib/postgresql/*/bin", "pgsql-*/bin")
+JAVA_PROGRAMS = "lib/jvm/*/bin/java"
 
 console = Console(stderr=True)
 
@@ -79,7 +80,8 @@ def _ask(pattern: str, *command: str | Path) -> re.Match[str] | None:
 def java_home() -> Path:
     """Return the Java for Kafka. As `JAVA_HOME`, it is also the one that capture embeds."""
     facts = r"java\.home = ([^\n]+).*java\.specification\.version = (\d+)"
-    for java in (Path(os.environ.get("JAVA_HOME", "/nowhere"), "bin/java"), "java"):
+    named = [Path(home, "bin/java") for home in [os.environ.get("JAVA_HOME")] if home]
+    for java in (*named, "java", *sorted(Path("/usr").glob(JAVA_PROGRAMS), reverse=True)):
         found = _ask(facts, java, "-XshowSettings:properties", "-version")
         if found and int(found[2]) >= JAVA_VERSION:
             return Path(found[1])
