@@ -16,11 +16,10 @@ def rolling_upgrade(run: Run) -> Figures:
 
 def second_start(run: Run) -> Figures:
     command = [DATASTREAMS, "dev", "--dir", run.dir / "dev", "--port", "{port}"]
-    # Unset, so that it starts services of its own.
-    own = {"DATABASE_URL": "", "KAFKA_BOOTSTRAP_SERVERS": ""}
+    del run.env["DATABASE_URL"], run.env["KAFKA_BOOTSTRAP_SERVERS"]  # so that it starts its own
     for _ in ("first", "second"):
         began = time.perf_counter()
-        process = run.spawn(command, **own).wait_until_ready()
+        process = run.spawn(command).wait_until_ready()
         seconds = time.perf_counter() - began
         process.stop()
     return {"seconds": seconds}
