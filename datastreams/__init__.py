@@ -8,6 +8,8 @@ from datastreams.dsl.table import Table
 from datastreams.dsl.windows import Hopping, Session, Tumbling
 from datastreams.errors import Blocked, Doubtful, PublishError, Reject, Unavailable
 from datastreams.formats.debezium import Change
+from datastreams.formats.events import StreamEvent
+from datastreams.ingestion import ingest
 from datastreams.records import Record
 from datastreams.runtime.lookup import lookup
 from datastreams.sources.capture import capture
@@ -32,12 +34,14 @@ __all__ = [
     "Source",
     "Store",
     "Stream",
+    "StreamEvent",
     "Table",
     "Topic",
     "Tumbling",
     "Unavailable",
     "Windowed",
     "capture",
+    "ingest",
     "lookup",
     "pipeline",
 ]

@@ -25,6 +25,9 @@ def _check_settings() -> Iterator[checks.CheckMessage]:
     database = connections[DEFAULT_DB_ALIAS]
     if database.vendor != "postgresql":
         yield _error(2, "DATABASES", "Datastreams needs the default database to be PostgreSQL.")
+    elif not database.settings_dict["OPTIONS"].get("pool"):
+        sentence = 'Each thread opens its own connections; set OPTIONS={"pool": {"max_size": 20}}.'
+        yield checks.Warning(sentence, obj="DATABASES", id="datastreams.W001")
 
 
 def _check_pipeline(pipeline: Pipeline) -> Iterator[checks.CheckMessage]:

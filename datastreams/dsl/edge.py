@@ -10,7 +10,7 @@ import msgspec
 
 from datastreams.conf import conf
 from datastreams.dsl.graph import Bind, Deliver, Node, Read, Step, StoreSpec, Write
-from datastreams.dsl.internal import InternalTopic
+from datastreams.dsl.internal import InternalTopic, Kind
 from datastreams.dsl.steps import framing
 from datastreams.errors import DefinitionError
 from datastreams.formats.basic import type_name
@@ -43,9 +43,10 @@ class Builder:
         changelog = f"{conf().prefix}{self.pipeline}.{self._claim(name, 'changelog')}"
         return StoreSpec(name, changelog, layout, shape, key, view)
 
-    def gather(self, name: str, kind: str, *senders: Edge) -> Edge:
+    def gather(self, name: str, kind: Kind, *senders: Edge) -> Edge:
         """Send frames through a new internal topic, which brings each key to one partition."""
-        topic = InternalTopic(self.pipeline, self._claim(name, kind))
+        self._claim(name, kind)
+        topic = InternalTopic(self.pipeline, name, kind)
         self.add(Write(topic.name, tuple(edge.node for edge in senders), topic, headers=False))
         return Edge(self, self.add(Read(topic.name, (), topic)), Any, unknown(name), store=name)
 
@@ -134,7 +135,7 @@ class Edge:
         name, encode = f"send to {store}", self.values.codec(store).encode
         return self.then(name, framing.frame(name, encode, side, deletes, keyless))
 
-    def regrouped(self, store: str, kind: str, *, deletes: bool, keyless: bool = False) -> Edge:
+    def regrouped(self, store: str, kind: Kind, *, deletes: bool, keyless: bool = False) -> Edge:
         """The same records, by way of an internal topic."""
         sender = self.framed(store, deletes=deletes, keyless=keyless)
         unframe = framing.unframe(self.key, self.values.codec(store).decode)

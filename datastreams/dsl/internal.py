@@ -1,5 +1,7 @@
 """Topics that a pipeline makes for itself, and the frame around each of their values."""
 
+from typing import Literal, get_args
+
 import msgspec
 
 from datastreams.conf import conf
@@ -9,6 +11,7 @@ from datastreams.state.keys import moment
 from datastreams.state.time import MAX_AHEAD
 from datastreams.topics import Topic
 
+Kind = Literal["repartition", "merged", "output"]
 MARK = "mark"
 TIMER = "timer"
 EMPTY = msgspec.Raw()
@@ -29,14 +32,15 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
 class InternalTopic(Topic[str, Frame]):
     """It has one reader, which deletes what it has read. A record with no key is a mark."""
 
-    def __init__(self, pipeline: str, name: str) -> None:
-        super().__init__(
-            f"{pipeline}.{name}", key=str, value=Json(Frame), config={"retention.ms": "-1"}
-        )
+    def __init__(self, pipeline: str, name: str, kind: Kind) -> None:
+        config = {"retention.ms": "-1"}
+        super().__init__(f"{pipeline}.{name}.{kind}", key=str, value=Json(Frame), config=config)
 
     @staticmethod
-    def prefix(pipeline: str) -> str:
-        return f"{conf().prefix}{pipeline}."
+    def is_named(pipeline: str, topic: str) -> bool:
+        """Whether the name is one that the pipeline's internal topics could have."""
+        ours = topic.startswith(f"{conf().prefix}{pipeline}.")
+        return ours and topic.rpartition(".")[2] in get_args(Kind)
 
 
 class Untimely(Reject):

@@ -123,10 +123,12 @@ class Stream[K, V]:
     def branch(self, *tests: Callable[[V], object]) -> tuple[Stream[K, V], ...]:
         """Return a stream for each test and one for the rest. The first test that passes wins."""
         name = " ".join(label("branch", test, 1) for test in tests)
-        cases = [(object(), test) for test in (*tests, lambda _: True)]
-        edges = self._split(
-            name, [tag for tag, _ in cases], lambda v: next(tag for tag, test in cases if test(v))
-        )
+        tags = [object() for _ in range(len(tests) + 1)]
+
+        def choose(value: V) -> object:
+            return next((tags[n] for n, test in enumerate(tests) if test(value)), tags[-1])
+
+        edges = self._split(name, tags, choose)
         return tuple(map(Stream, edges))
 
     def merge(self, *others: Stream[K, V]) -> Stream[K, V]:

@@ -1,5 +1,6 @@
 """JSON, text, bytes and Java's integers."""
 
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, Literal
 from uuid import UUID
@@ -34,13 +35,14 @@ class Json[T](Format[T]):
         return []
 
 
-class Text[T: (int, UUID)](Format[T]):
+class Text[T: int | UUID](Format[T]):
     """A number or UUID written out in UTF-8."""
 
     def __init__(self, holds: type[T]) -> None:
+        parse: Callable[[str], Any] = holds
         super().__init__(
             lambda value: str(value).encode(),
-            lambda data: holds(data.decode()),
+            lambda data: parse(data.decode()),
             holds=holds,
             name=f"text {holds.__name__}",
         )

@@ -12,7 +12,11 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    ConfigResource,
+    OffsetSpec,
+    ResourceType,
+)
 from confluent_kafka.cimpl import NewTopic
 
 from datastreams.conf import conf
@@ -79,7 +83,9 @@ def ensure(name: str, partitions: int | None, config: Mapping[str, str]) -> Topi
             "max.message.bytes": str(conf().max_record_bytes + OVERHEAD_BYTES),
             "min.insync.replicas": str(max(1, replicas - 1)),
         }
-        topic = NewTopic(name, partitions or conf().partitions, replicas, config=defaults | config)
+        topic = NewTopic(
+            name, partitions or conf().partitions, replicas, config=defaults | dict(config)
+        )
         try:
             admin().create_topics([topic], request_timeout=TIMEOUT)[name].result()
         except KafkaException as error:
@@ -123,7 +129,7 @@ def offsets(
     if isinstance(at, int):
         spec = OffsetSpec.for_timestamp(at)
     else:
-        spec = OffsetSpec.earliest() if at == "earliest" else OffsetSpec.latest()
+        spec = getattr(OffsetSpec, "earliest" if at == "earliest" else "latest")()
     level = IsolationLevel["READ_UNCOMMITTED" if at == "uncommitted" else "READ_COMMITTED"]
     wanted = {TopicPartition(name, number): spec for number in partitions}
     deadline = time.monotonic() + timeout

@@ -135,6 +135,8 @@ class Delivery(Assignment):
         self.pool.progress.wait(max(seconds, 0.1))
 
     def step(self) -> float:
+        if self.pool.crash:
+            raise RuntimeError("A delivery thread has died.") from self.pool.crash
         self._collect()
         if self.job.clock() >= self._next_try:
             try:

@@ -4,6 +4,7 @@ import enum
 import errno
 import socket
 import traceback
+from asyncio import CancelledError
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +15,8 @@ from confluent_kafka import KafkaException
 from datastreams.dsl.pipelines import Retry
 from datastreams.errors import DefinitionError, Doubtful, PublishError, Reject, Unavailable
 
-#: What user code may raise. `sys.exit()` in a step must not end its thread.
-USER_ERRORS = (Exception, SystemExit)
+#: What user code may raise. Neither `sys.exit()` nor a cancelled task may end its thread.
+USER_ERRORS = (Exception, SystemExit, CancelledError)
 
 _OUTAGE_ERRNOS = {errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EHOSTUNREACH, errno.ENETUNREACH}
 # PostgreSQL's codes, by prefix. Connection, resources, shutdown, I/O, login, read-only, idle, lock:

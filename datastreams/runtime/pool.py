@@ -60,6 +60,8 @@ class Pool:
         self.progress = threading.Event()
         self.wake_at = 1
         self.sent = 0
+        #: What ended a thread, whose lane would otherwise wait for ever.
+        self.crash: BaseException | None = None
 
     def submit(self, records: Iterable[Raw]) -> None:
         lanes, put = self._lanes, self._ready.put
@@ -116,6 +118,8 @@ class Pool:
                         database.close_if_unusable_or_obsolete()
         except HandBack:
             pass
+        except BaseException as error:
+            self.crash = error
         finally:
             connections.close_all()
 

@@ -48,7 +48,7 @@ class Store:
         if value is _UNKNOWN:
             value = self._cache[key] = self.disk.get(key)
             self.bytes += _ENTRY_BYTES + len(key) + (len(value) if value else 0)
-        return value  # type: ignore[no-any-return]
+        return value
 
     def put(self, key: bytes, value: bytes | None) -> None:
         """None deletes."""

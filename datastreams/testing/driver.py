@@ -37,6 +37,11 @@ class ParkedRecord:
     traceback: str = field(repr=False)
     row: Parked = field(repr=False, compare=False)
 
+    @classmethod
+    def of(cls, row: Parked) -> Self:
+        key, value = (None if data is None else bytes(data) for data in (row.key, row.value))
+        return cls(row.topic, key, value, str(row.state), row.step, row.error, row.traceback, row)
+
 
 def _decode[T](format: Format[T], data: bytes | None) -> Any:
     return None if data is None else format.decode(data)
@@ -208,15 +213,7 @@ class Driver:
     @property
     def parked(self) -> list[ParkedRecord]:
         """Every record that is retrying, dead or held."""
-        rows = [row for ledger in self._ledgers for row in ledger.rows.values()]
-        return [
-            ParkedRecord(
-                row.topic,
-                *(None if data is None else bytes(data) for data in (row.key, row.value)),
-                *(str(row.state), row.step, row.error, row.traceback, row),
-            )  # type: ignore[arg-type]
-            for row in rows
-        ]
+        return [ParkedRecord.of(row) for ledger in self._ledgers for row in ledger.rows.values()]
 
     @property
     def dead_letters(self) -> list[ParkedRecord]:

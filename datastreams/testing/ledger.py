@@ -18,8 +18,10 @@ class MemoryLedger(Ledger):
         self.rows: dict[RowId, Parked] = {}
         self.changes = 0
 
-    def atomic(self) -> contextlib.AbstractContextManager[None]:
-        return super().atomic() if self._database else contextlib.nullcontext()
+    @contextlib.contextmanager
+    def atomic(self) -> Iterator[None]:
+        with super().atomic() if self._database else contextlib.nullcontext():
+            yield
 
     def claim(self, topic: str, topic_id: str, earliest: Mapping[int, int]) -> list[Partition]:
         for number, offset in earliest.items():

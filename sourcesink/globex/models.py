@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models.functions import Now
 
 
-class Timestamp(models.DateTimeField):  # type: ignore[type-arg]
+class Timestamp(models.DateTimeField):
     """With no zone; it holds UTC."""
 
     def db_type(self, connection: Any) -> str:

@@ -100,7 +100,8 @@ def sessions(name: str, fold: Fold, key_type: Any, gap: int, grace: int, final: 
                 raise late(time, context.stream_time)
             text = keys.required(key)
             group = keys.group(_WINDOWS, text)
-            start, end, result, merged = time, time, None, []
+            start, end, result = time, time, None
+            merged: list[bytes] = []
             for member, data in store.scan(group, stamp(time - gap)):
                 if unstamp(member[8:]) > time + gap:
                     break
