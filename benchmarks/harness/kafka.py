@@ -18,6 +18,8 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, OffsetSpec
 from confluent_kafka.cimpl import NewTopic
 
+from benchmarks.harness.measuring import wait
+
 #: A key, a value and, if it is not to be now, a timestamp in milliseconds.
 type Record = tuple[bytes | None, bytes | None] | tuple[bytes, bytes, int]
 type Records = Iterable[Record]
@@ -48,6 +50,16 @@ def create(name: str, count: int = PARTITIONS, config: Mapping[str, str] = {}) -
     except KafkaException as error:
         if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
             raise
+    else:
+        wait(lambda: _has_leaders(name, count), TIMEOUT)
+
+
+def _has_leaders(name: str, count: int) -> bool:
+    try:
+        ends({name: count})
+    except KafkaException:
+        return False
+    return True
 
 
 def delete(prefix: str) -> None:

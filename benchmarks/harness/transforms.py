@@ -7,7 +7,7 @@ transaction while the side warms up, and the time runs from that commit to the l
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from confluent_kafka import Message
+from confluent_kafka import KafkaException, Message
 
 from benchmarks.harness import kafka
 from benchmarks.harness.measuring import PATIENCE, WARM_UP, Figures, Process, WrongResult, check
@@ -72,7 +72,11 @@ def _settle(run: Run, process: Process, inputs: Inputs, quiet: float) -> float:
         topics = kafka.partitions(run.prefix)
         for name in inputs:
             del topics[run.prefix + name]
-        if (end := kafka.ends(topics)) != before:
+        try:
+            end = kafka.ends(topics)
+        except KafkaException:  # a topic is just being made
+            continue
+        if end != before:
             before, changed, cpu = end, time.monotonic(), process.cpu()
         elif time.monotonic() - changed > quiet and kafka.ends(topics, "READ_COMMITTED") == end:
             return cpu

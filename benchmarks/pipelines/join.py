@@ -9,7 +9,7 @@ from sourcesink.payments.streams import GRACE, WITHIN, correlated
 topics = [Topic(name, key=str, value=Purchase) for name in ("computers", "bags")]
 
 
-@pipeline("windowed-join")
+@pipeline("join")
 def windowed_join(flow: Flow) -> None:
     computers, bags = (flow.stream(topic, time=attrgetter("purchase_date")) for topic in topics)
     pairs = computers.join(bags, within=WITHIN, grace=GRACE, name="together")

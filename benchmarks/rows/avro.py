@@ -1,10 +1,10 @@
 """Avro quotes become events."""
 
+import datetime as dt
 import io
 import json
 import random
 from collections.abc import Callable
-from datetime import date
 from functools import partial
 
 import fastavro
@@ -27,7 +27,7 @@ class Quote(msgspec.Struct, gc=False):
     volume: int
     volatility: float
     time: int
-    date: date
+    date: dt.date
 
 
 class Event(msgspec.Struct, gc=False):
@@ -38,7 +38,7 @@ class Event(msgspec.Struct, gc=False):
 
 def ingest(start: Callable[[Run], Process], run: Run) -> Figures:
     pick = random.Random(1).random
-    schema, today = fastavro.parse_schema(json.loads(SCHEMA.read_text())), date(2026, 3, 2)
+    schema, today = fastavro.parse_schema(json.loads(SCHEMA.read_text())), dt.date(2026, 3, 2)
     quotes, records = [], []
     for n in range(run.size):
         mid = 100 * pick()

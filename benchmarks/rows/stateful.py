@@ -131,15 +131,17 @@ def order_totals(size: int) -> Work:
         check(got == expected, "The totals are wrong.")
 
     inputs: Inputs = {
-        "globex.updates.public.orders": shop.orders,
-        "globex.updates.public.line_item": shop.item_changes,
+        "connect.orders": shop.orders,
+        "connect.line_item": shop.item_changes,
     }
     return inputs, ["globex.order-aggregated"], verify
 
 
 def ours(name: str, run: Run) -> Process:
-    own = "benchmarks.pipelines.join" if name == "windowed-join" else ""
-    return run.start("run", "--only", name, pipelines=own)
+    if name == "payments":
+        return run.start("run", "--only", name)
+    own = {"windowed-join": "join", "order-totals": "totals"}[name]
+    return run.start("run", "--only", own, pipelines=f"benchmarks.pipelines.{own}")
 
 
 def sides(

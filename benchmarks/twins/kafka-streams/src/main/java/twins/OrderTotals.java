@@ -38,11 +38,11 @@ class OrderTotals {
     static void build(StreamsBuilder builder) {
         var key = Json.of(Key.class);
         var orders = builder
-                .stream(topic("globex.updates.public.orders"), Consumed.with(key, Json.of(OrderChange.class)))
+                .stream(topic("connect.orders"), Consumed.with(key, Json.of(OrderChange.class)))
                 .mapValues(change -> change == null ? null : change.after())
                 .toTable(Materialized.with(key, Json.of(Order.class)));
         var items = builder
-                .stream(topic("globex.updates.public.line_item"), Consumed.with(key, Json.of(ItemChange.class)))
+                .stream(topic("connect.line_item"), Consumed.with(key, Json.of(ItemChange.class)))
                 .mapValues(change -> change == null ? null : change.after())
                 .toTable(Materialized.with(key, Json.of(Item.class)));
 
