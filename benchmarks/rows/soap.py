@@ -125,7 +125,7 @@ def beside_payments(run: Run) -> Figures:
 benchmark(
     "soap",
     "SOAP call to acknowledged record, 32 clients",
-    size=15_000,
+    size=8000,
     sides={
         OURS: ours,
         CONTRACT_FIRST: contract_first,

@@ -143,7 +143,7 @@ def test_a_server_fault_while_the_topic_refuses_writes(served):
 
 
 def test_a_server_fault_while_kafka_is_down(deploy, own_kafka):
-    deployment = deploy(KAFKA_BOOTSTRAP_SERVERS=own_kafka.address, OPEN_PATHS="/ws")
+    deployment = deploy(KAFKA_BOOTSTRAP_SERVERS=own_kafka.address)
     app = deployment.start("serve", "--only", "soap-to-db")
     traffic.step(app.url)
     eventually(lambda: len(deployment.sql(ROWS)) == 1)
