@@ -91,7 +91,7 @@ def _decimal(value: Any) -> Any:
 
 
 def _float(value: Any) -> Any:
-    return float(_decimal(value)) if isinstance(value, str) else value
+    return float(_decimal(value)) if isinstance(value, str | Decimal) else value
 
 
 def _document(value: Any) -> Any:

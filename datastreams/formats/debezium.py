@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any, Literal
 
 import msgspec
@@ -34,7 +35,14 @@ class Envelope(Change[dict[str, Any]], frozen=True):
     payload: dict[str, Any] | None = None
 
 
-_decode_envelope = msgspec.json.Decoder(Envelope).decode
+_encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+def _unwrapped(payload: dict[str, Any], schema: dict[str, Any] | None) -> Any:
+    try:
+        return columns.by_schema(payload, schema) if schema else payload
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise Reject("The record's payload does not match its schema.") from error
 
 
 class Debezium[R](Json[Change[R]]):
@@ -64,6 +72,9 @@ class Debezium[R](Json[Change[R]]):
             for name, field in self.fields.items()
             if any(isinstance(kind, types.DateTimeType) for kind in columns.choices(field.type))
         ]
+        exact = any("DecimalType" in repr(field.type) for field in self.fields.values())
+        hook = Decimal if exact else None
+        self._envelope = msgspec.json.Decoder(Envelope, float_hook=hook).decode
         # In one pass, a default would hide a renamed column and `Jsonb` would take the bare text.
         simple = all(f.required and "jsonb" not in repr(f.type) for f in self.fields.values())
         self._in_one_pass = msgspec.json.Decoder(holds).decode if simple else None
@@ -82,11 +93,11 @@ class Debezium[R](Json[Change[R]]):
         return self._decode_by_column(data, partial)
 
     def _decode_by_column(self, data: bytes, partial: bool) -> Change[R]:
-        read = _decode_envelope(data)
+        read = self._envelope(data)
         typed = read.schema is not None
         if read.payload is not None:
-            payload = columns.by_schema(read.payload, read.schema) if read.schema else read.payload
-            read, data = msgspec.convert(payload, Envelope), msgspec.json.encode(payload)
+            payload = _unwrapped(read.payload, read.schema)
+            read, data = msgspec.convert(payload, Envelope), _encode(payload)
         if read.op == "t":
             raise Blocked(
                 f"{read.source.table} was truncated, and the topic has no deletes for its rows. "
@@ -141,7 +152,7 @@ class Debezium[R](Json[Change[R]]):
         for name, unit in () if typed else self._units.items():
             if unit == "ms":
                 values[name] = columns.by_schema(values.get(name), {"name": "Timestamp"})
-        for name in () if typed else self._timestamps:
+        for name in self._timestamps if read.source.connector and not typed else ():
             value = values.get(name)
             if type(value) is int and 10**11 <= abs(value) < 10**13 and name not in self._units:
                 raise Blocked(
@@ -161,9 +172,12 @@ class Debezium[R](Json[Change[R]]):
 
     def paused(self, column: str, exists: bool, read: Envelope) -> Blocked:
         fault = "has a type that does not fit" if exists else "is missing, and is needed by"
+        hint = ""
+        if exists and columns.fits(self.fields[column].type, "numeric") and not read.altered:
+            hint = " With no schema, Connect must write decimals with decimal.handling.mode=string."
         return Blocked(
             f"The column {column} of {read.source.table} {fault} {type_name(self.row)}. "
-            "Deploy a row type that matches the table."
+            "Deploy a row type that matches the table." + hint
         )
 
 
@@ -190,7 +204,7 @@ class DebeziumKey[K](Json[K]):
     def _decode(self, data: bytes) -> K:
         key = _decode_key(data)
         if "payload" in key and isinstance(key.get("schema"), dict):
-            key = columns.by_schema(key["payload"], key["schema"])
+            key = _unwrapped(key["payload"], key["schema"])
         try:
             values = [key[name] for name in self.names or key]
         except KeyError:  # a column was renamed

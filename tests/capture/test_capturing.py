@@ -216,7 +216,8 @@ def test_the_slot_advances_while_the_table_is_idle(sql, name):
     with capturing(items(sql, name)) as source:
         in_state(source, State.RUNNING)
         sql.execute(
-            f"CREATE TABLE {name}_busy (pad text); ALTER TABLE {name}_busy ALTER pad SET STORAGE EXTERNAL"
+            f"CREATE TABLE {name}_busy (pad text);"
+            f"ALTER TABLE {name}_busy ALTER pad SET STORAGE EXTERNAL"
         )
         sql.execute(
             f"INSERT INTO {name}_busy SELECT repeat('x', 1000000) FROM generate_series(1, 200)"
@@ -289,3 +290,28 @@ def test_declaring_a_capture_loads_no_java(services):
     )
     done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
     assert done.stdout.endswith("\n[]\n"), done.stderr
+
+
+def test_an_interrupted_backfill_starts_over_and_misses_no_delete(sql, name, settings):
+    """Row 300 is over the limit, which interrupts it at a known place."""
+    topic = items(sql, name)
+    sql.execute(
+        f"INSERT INTO {name} SELECT n, repeat('x', CASE n WHEN 300 THEN 200000 ELSE 50000 END)"
+        " FROM generate_series(1, 400) n"
+    )
+    topic.ensure()
+    usual = settings.DATASTREAMS
+    settings.DATASTREAMS = usual | {"MAX_RECORD_BYTES": 100_000}
+    with capturing(topic) as source:
+        in_state(source, State.PAUSED)
+    assert 1 in latest(topic)
+    assert 400 not in latest(topic)
+
+    sql.execute(f"DELETE FROM {name} WHERE id = 1")
+    settings.DATASTREAMS = usual
+    with capturing(topic) as source:
+        in_state(source, State.RUNNING)
+    assert latest(topic).keys() == set(range(2, 401))
+    repeats = [dict(m.headers())[ID_HEADER] for m in kafka.read(name) if m.key() == b'{"id":2}']
+    assert len(repeats) == 2
+    assert repeats[0] == repeats[1]

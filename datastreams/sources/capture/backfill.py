@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from datastreams.sources.capture import options
 from datastreams.sources.capture.catalog import quote
@@ -55,7 +55,7 @@ def _snapshot(tenure: Tenure, sizes: dict[Tracked, _Size], writer: Writer) -> No
         options.for_backfill(tenure.database, tenure.publication, tables, widest)
     ) as engine:
         relay = Relay(engine, tables, writer, tenure)
-        events = None
+        events: list[dict[str, Any]] | None = None
         while not any(event.get("type") == "COMPLETED" for event in events or ()):
             tenure.tick()
             events = relay.step()

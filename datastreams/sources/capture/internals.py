@@ -72,9 +72,8 @@ class Pace:
     makes the first follow the traffic, and does away with the second.
     """
 
-    BUSY_MS, IDLE_MS = 3, 50
-    #: Seconds of quiet after which the stream counts as idle.
-    QUIET = 0.4
+    #: The pause in milliseconds, after so many seconds with no change.
+    PAUSES = ((3, 100), (0.4, 25), (0, 2))
 
     def __init__(self, task: Any) -> None:
         self._task = task
@@ -82,7 +81,7 @@ class Pace:
         self._capacity = self._queue.totalCapacity()
         self._batch_size = java.field(self._queue, "maxBatchSize")
         self._pause_ms = 0
-        self._busy_at = 0.0
+        self._busy_at = time.monotonic()
 
     def waiting(self) -> int:
         return int(self._capacity - self._queue.remainingCapacity())
@@ -97,7 +96,8 @@ class Pace:
     def follow(self, *, busy: bool) -> None:
         if busy:
             self._busy_at = time.monotonic()
-        pause_ms = self.BUSY_MS if time.monotonic() < self._busy_at + self.QUIET else self.IDLE_MS
+        quiet = time.monotonic() - self._busy_at
+        pause_ms = next(pause for after, pause in self.PAUSES if quiet >= after)
         if pause_ms != self._pause_ms and (
             stream := _get(_get(self._task, "coordinator"), "streamingSource")
         ):

@@ -15,7 +15,7 @@ BUFFER_BYTES = 4 * 2**20
 
 _TUNING = {
     # Only how long a poll waits for nothing, since `Pace` takes over.
-    "poll.interval.ms": 250,
+    "poll.interval.ms": 500,
     "max.batch.size": 1023,
     "max.queue.size": 1024,
     "max.queue.size.in.bytes": BUFFER_BYTES,

@@ -61,7 +61,7 @@ class Relay:
         return events if first else None
 
     def _produce(self, batch: Batch) -> list[dict[str, Any]]:
-        events = []
+        events: list[dict[str, Any]] = []
         end = 0
         for schema, run in itertools.groupby(batch.schemas):
             start, end = end, end + len(list(run))
@@ -81,7 +81,7 @@ class Relay:
         tracked = self._tables[event["source"]["schema"], event["source"]["table"]]
         tracked.refresh()
         self._shapes = {n: each for n, each in self._shapes.items() if each.tracked is not tracked}
-        shape = Shape(tracked, internals.columns(batch.records.get(place)), self._writer.produce)
+        shape = Shape(tracked, internals.columns(batch.records.get(place)), self._writer)
         self._shapes[batch.schemas[place]] = shape
         return shape
 

@@ -12,6 +12,7 @@ from datastreams.errors import Blocked
 from datastreams.records import ID_HEADER
 from datastreams.sources.capture import needs, texts
 from datastreams.sources.capture.tracked import Tracked
+from datastreams.sources.capture.writer import Writer
 
 encode = msgspec.json.Encoder().encode
 _decode_object = msgspec.json.Decoder(dict[str, Raw]).decode
@@ -27,11 +28,9 @@ class _Place(msgspec.Struct, gc=False):
 class Shape:
     """The changes of one table while it has these columns."""
 
-    def __init__(
-        self, tracked: Tracked, columns: Mapping[str, str | None], produce: Callable[..., None]
-    ) -> None:
+    def __init__(self, tracked: Tracked, columns: Mapping[str, str | None], writer: Writer) -> None:
         self.tracked = tracked
-        self._produce = produce
+        self._writer = writer
         self._topic = tracked.topic.name
         self._name = self._topic.encode()
         self._limit = conf().max_record_bytes
@@ -84,9 +83,9 @@ class Shape:
             )
         else:
             identity = b"%b %b %d %b" % (self._name, op.encode(), head.source.lsn, key)
-        self._produce(self._topic, line, key, headers=[(ID_HEADER, identity)])
+        self._writer.produce(self._topic, line, key, headers=[(ID_HEADER, identity)])
         if op == "d":
-            self._produce(self._topic, None, key)
+            self._writer.produce(self._topic, None, key)
         return True
 
     def _rewritten(self, line: bytes) -> bytes:

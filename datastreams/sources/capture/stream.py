@@ -24,6 +24,7 @@ def stream(tenure: Tenure, tables: Sequence[Tracked], writer: Writer) -> None:
     """Return when it is time to stop or to backfill, with the slot past all that was sent."""
     source, database = tenure.source, tenure.database
     source.ready.set()
+    database.mark()  # whose return shows that the stream runs
     with Engine(options.for_stream(database, tenure.publication, tables)) as engine:
         relay = Relay(engine, tables, writer, tenure)
         marked, next_look, next_audit = -1, 0.0, 0.0

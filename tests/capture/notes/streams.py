@@ -1,0 +1,3 @@
+from datastreams import capture
+
+notes = capture("note", topic="notes", all_columns=True)
