@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -13,7 +14,8 @@ from pathlib import Path
 
 import django
 
-from tests.faults.faults import KINDS, schedule
+from tests.faults.broken import CAUGHT_AS
+from tests.faults.faults import KILL_IN_AN_OUTAGE, KINDS, schedule
 from tests.faults.world import World
 
 WORKLOADS = ("orders", "countries", "purchases", "flights", "ordertotals", "wallets")
@@ -29,31 +31,46 @@ def parse():
     )
     add("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     add("--rate", type=int, default=1000, help="purchases a second")
-    add("--seconds", type=int, default=0, help="the least time under load")
+    add("--soak", type=float, default=0, metavar="MINUTES", help="no faults; watch for leaks")
     add("--patience", type=int, default=120, help="seconds for the output to become complete")
-    add("--settings", default="tests.faults.settings", help="of the replicas")
+    add("--broken", nargs="+", choices=CAUGHT_AS, default=[], help="the checker must notice")
     add("--keep", action="store_true", help="keep the logs of a trial that passes too")
     return parser.parse_args()
 
 
+def caught(ways, violations):
+    """Return the first violation that each broken way has led to."""
+    found = {way: list(filter(re.compile(CAUGHT_AS[way]).match, violations)) for way in ways}
+    return {way: matches[0] for way, matches in found.items() if matches}
+
+
 def run(options, seed, directory):
-    faults = list(itertools.islice(schedule(seed, options.kinds), options.faults))
+    count = 0 if options.soak else options.faults
+    faults = list(itertools.islice(schedule(seed, options.kinds), count))
+    settings, names, enough = "tests.faults.settings", options.workloads, None
+    if ways := options.broken:
+        faults, settings = KILL_IN_AN_OUTAGE, "tests.faults.broken.settings"
+        names, os.environ["FAULTS_BROKEN"] = ("orders", "purchases"), " ".join(ways)
+
+        def enough(violations):
+            return caught(ways, violations).keys() == set(ways)
+
     with World(directory) as world:
-        world.start(options.settings, any(each.kind == "fill-disk" for each in faults))
+        world.start(settings, any(each.kind == "fill-disk" for each in faults))
         # The operator works in this process, on the replicas' database.
         os.environ.update(world.app.env, DJANGO_SETTINGS_MODULE="tests.faults.settings")
         os.environ["LOG_LEVEL"] = "WARNING"
         django.setup()
         from tests.faults.trial import WORKLOADS, Trial, say
 
-        kinds = [WORKLOADS[name] for name in options.workloads]
+        kinds = [WORKLOADS[name] for name in names]
         world.only = ",".join(name for kind in kinds for name in kind.pipelines)
         say(f"seed {seed}: starting two replicas; the logs are in {directory}")
         for replica in [world.add_replica(), world.add_replica()]:
             replica.wait_until_ready()
         WORKLOADS["purchases"].rate = options.rate
         trial = Trial(world, [kind(world, seed) for kind in kinds])
-        violations = trial.run(faults, options.seconds, options.patience)
+        violations = trial.run(faults, options.soak * 60, options.patience, enough)
 
     print(f"Faults: {len(faults)} {dict(Counter(each.kind for each in faults))}")
     print(f"Records acknowledged: {sum(each.acknowledged for each in trial.workloads)}")
@@ -72,17 +89,20 @@ def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     directory = Path(tempfile.mkdtemp(prefix=f"datastreams-faults-{seed}-"))
     violations = run(options, seed, directory)
-    for data in directory.glob("kafka-*/data"):
-        shutil.rmtree(data)
-    if not violations:
+    if options.broken:
+        found = caught(options.broken, violations)
+        for way, violation in found.items():
+            print(f"Breaking the {way} was caught: {violation}")
+        violations = [f"Breaking the {way} went unseen" for way in {*options.broken} - {*found}]
+    elif not violations:
         print(f"Seed {seed}: no violation.")
-        if not options.keep:
-            shutil.rmtree(directory)
-        return 0
-    (directory / "violations").write_text("\n".join(violations) + "\n")
-    print(f"Seed {seed}: {len(violations)} violations, listed in {directory}. The first:")
-    print(violations[0])
-    return 1
+    for data in directory.glob("kafka-*/data") if violations or options.keep else [directory]:
+        shutil.rmtree(data)
+    if violations:
+        (directory / "violations").write_text("\n".join(violations) + "\n")
+        print(f"Seed {seed}: {len(violations)} violations, listed in {directory}. The first:")
+        print(violations[0])
+    return int(bool(violations))
 
 
 sys.exit(main())

@@ -1,10 +1,10 @@
 """Each fault is a context: it strikes on entry and is mended on exit."""
 
 import contextlib
-import itertools
 import random
 import shutil
 import signal
+import threading
 import time
 from typing import NamedTuple
 
@@ -149,14 +149,13 @@ def receiver_hangs(world, chance):
 
     def hang(usual, request):
         usual(request)
-        while world.receiver.respond is not usual and not mended:
-            time.sleep(0.1)
+        mended.wait()
         return HANG_UP
 
-    mended = False
+    mended = threading.Event()
     with _answering(world, hang):
         yield
-        mended = True
+    mended.set()
 
 
 @fault("receiver", 3, 10)
@@ -193,11 +192,15 @@ class Fault(NamedTuple):
     seed: int
 
 
+#: What brings out a broken runtime: a kill while records are waiting for the receiver.
+KILL_IN_AN_OUTAGE = [Fault(3, "receiver-fails", 7, 0), Fault(9, "kill", 1, 0)]
+
+
 def schedule(seed, kinds):
     """Yield faults without end. The kinds are dealt like cards, so each comes up in turn."""
     chance, at, free_at = random.Random(seed), 3.0, {}
     deck = []
-    for _ in itertools.count():
+    while True:
         if len(deck) < len(kinds) / 3:
             deck += chance.sample(kinds, len(kinds))
         kind = min(deck, key=lambda name: max(at, free_at.get(KINDS[name].target, 0)))

@@ -15,10 +15,12 @@ from datastreams.console.audit import Operator
 from datastreams.console.jobs import Job
 from datastreams.errors import Reject
 from datastreams.models import Heartbeat, Parked
+from tests.faults import gauges
 from tests.faults.calls import Countries, Orders
 from tests.faults.faults import KINDS
 from tests.faults.tables import OrderTotals, Wallets
 from tests.faults.topics import Flights, Purchases
+from tests.support.waiting import eventually
 
 WORKLOADS = {
     each.__name__.lower(): each
@@ -38,27 +40,46 @@ class Trial:
         self.caught_up = {}
         self._found = []
 
-    def run(self, faults, seconds, patience):
-        """Return the violations. The load lasts for `seconds`, or until the last fault ends."""
+    def run(self, faults, soak, patience, enough):
+        """Return the violations.
+
+        The load lasts until the last fault ends, or for `soak` seconds. The wait for its output
+        ends after `patience` seconds, or once `enough(violations)`.
+        """
         quiet, over = threading.Event(), threading.Event()
+        eventually(self._shared_out, timeout=patience + 60)
         with ThreadPoolExecutor(64) as pool:
             operator = pool.submit(self._operate, over)
             loads = [pool.submit(each.keep_sending, quiet) for each in self.workloads]
+            watch = soak and pool.submit(gauges.watch, self.world, quiet)
             try:
-                self._strike_all(pool, faults, seconds)
+                self._strike_all(pool, faults)
+                time.sleep(soak)
                 quiet.set()
                 mended = time.monotonic()
                 for load in loads:
                     load.result()
-                missing = self._settle(mended, patience)
+                missing = self._settle(mended, patience, enough)
             finally:
                 quiet.set()
                 over.set()
             operator.result()
-        wrong = [violation for each in self.workloads for violation in each.violations()]
-        return self._found + wrong + missing
+        for name, samples in watch.result().items() if watch else ():
+            say("{}: from {:.1f} to {:.1f}".format(name, *gauges.growth(samples)))
+            if not gauges.is_flat(samples):
+                self._found.append(f"P7: it is not flat ({name})")
+        return self._violations() + missing
 
-    def _strike_all(self, pool, faults, seconds):
+    def _shared_out(self):
+        """Whether both replicas are at work, so that the first fault has something to hit."""
+        stages = Heartbeat.objects.exclude(pipeline="")
+        captures = Heartbeat.objects.filter(worker="capture/default", state="starting")
+        return not (stages.exclude(state="running").exists() or captures.exists())
+
+    def _violations(self):
+        return self._found + [each for load in self.workloads for each in load.violations()]
+
+    def _strike_all(self, pool, faults):
         start, turns, struck = time.monotonic(), defaultdict(threading.Lock), []
 
         def strike(fault):
@@ -74,13 +95,14 @@ class Trial:
             struck.append(pool.submit(strike, fault))
         for each in struck:
             each.result()
-        time.sleep(max(0, start + seconds - time.monotonic()))
 
-    def _settle(self, mended, patience):
+    def _settle(self, mended, patience, enough):
         """Wait until all is complete twice running, since a repeat may come after the end."""
         complete = 0
         while complete < 2:
             time.sleep(1)
+            if enough and enough(self._violations()):
+                return []
             missing = []
             for workload in self.workloads:
                 name = type(workload).__name__
@@ -121,8 +143,8 @@ class Trial:
         if remedy is None:
             remedy = "replay"
             self._found.append(
-                f"P4: {letter} is no poison, but died in {letter.pipeline} at {letter.failed_at:%T} "
-                f"after {letter.attempts} attempts: {letter.error}"
+                f"P4: {letter} is no poison, but died in {letter.pipeline} "
+                f"at {letter.failed_at:%T}, after {letter.attempts} attempts: {letter.error}"
             )
         elif remedy not in ("replay", "discard"):
             letters.edit(letter, remedy, by)
