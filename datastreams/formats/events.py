@@ -6,7 +6,6 @@ expects it, and `types` beside it names those values that need more to come back
 
 import datetime as dt
 import functools
-import math
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Annotated, Any
@@ -65,7 +64,7 @@ def _types_in(values: dict[str, Any]) -> dict[str, Any]:
         if type(name) is not str:
             raise TypeError(f"an event's values are named by text, not by {type(name).__name__}")
         if kind is float:
-            if not math.isfinite(value):  # JSON has only null for these.
+            if value - value:  # NaN or infinite, for which JSON has only null
                 found[name] = str(value)
         elif kind in _PLAIN:
             pass

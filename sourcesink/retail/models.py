@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 LOOSE: dict[str, Any] = {"on_delete": models.DO_NOTHING, "db_constraint": False}
 
 
-class TimestampField(models.DateTimeField):  # type: ignore[type-arg]
+class TimestampField(models.DateTimeField):
     """PostgreSQL's `timestamp`, which has no zone. The legacy system keeps UTC in it."""
 
     def db_type(self, connection: Any) -> str:

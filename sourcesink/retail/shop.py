@@ -1,6 +1,7 @@
 """Stands in for the legacy system: the only code here that writes to its tables."""
 
 import random
+from typing import Any
 
 from django.db import transaction
 
@@ -23,7 +24,7 @@ def sell(customer_id: int | None, count: int) -> list[Sale]:
     if customer is None:
         raise CannotSell(missing)
     priced = Product.objects.filter(price__isnull=False).order_by("?")
-    prices = list(priced.values_list("pk", "price")[: 5 * count])
+    prices: list[Any] = list(priced.values_list("pk", "price")[: 5 * count])
     if not prices:
         raise CannotSell("There is no product with a price.")
     with transaction.atomic(using=legacy_database()):

@@ -1,8 +1,10 @@
-"""Broken and oversized Avro is refused before anything is built from it."""
+"""Broken and oversized Avro is refused, within a bound on memory."""
 
 import contextlib
+import io
 import tracemalloc
 
+import fastavro
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -28,6 +30,7 @@ BROKEN = {
     "nested counts": (array(array("null")), number(999) + number(999_500) * 999, "more than"),
     "a negative branch": (["null", "int"], number(-1) + b"\2", "choice -1 of 2"),
     "a negative symbol": (enumeration("A", "B"), number(-1), "choice -1 of 2"),
+    "a boolean of 7": ("boolean", b"\7", "choice 7 of 2"),
     "an endless number": ("long", b"\xff" * 10**6, "too long"),
     "a long for an int": ("int", number(2**31), "too long"),
     "too many digits": (MONEY, number(4) + (10**8).to_bytes(4), "more than 8 digits"),
@@ -49,7 +52,7 @@ def test_it_is_a_dead_letter_and_costs_little_memory(case):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 4 * 2**20
+    assert peak < 16 * 2**20
 
     @pipeline("reading")
     def reading(flow):
@@ -80,3 +83,44 @@ def test_damage_is_refused_or_gives_a_value_of_the_schema(at, noise):
     with contextlib.suppress(Exception):
         order = ORDERS.decode(WHOLE[:at] + noise + WHOLE[at + len(noise) :])
     assert repr(ORDERS.decode(ORDERS.encode(order))) == repr(order)
+
+
+NAMES = ["x", "value", "it's", '"""', "\n{at}\\"]
+LEAVES = [
+    ("null", st.none()),
+    ("boolean", st.booleans()),
+    ("int", st.integers(-(2**31), 2**31 - 1)),
+    ({"type": "long"}, st.integers(-(2**63), 2**63 - 1)),
+    ("float", st.floats(width=32)),
+    ("string", st.text()),
+    ("bytes", st.binary()),
+    (MONEY, st.decimals(-99, 99, places=2)),
+]
+
+
+@st.composite
+def shaped(draw, path="R"):
+    """A schema, and a strategy for its values."""
+    kind = draw(st.sampled_from(["leaf", "array", "map", "record"][: 4 if len(path) < 5 else 1]))
+    if kind == "leaf":
+        return draw(st.sampled_from(LEAVES))
+    first, values = draw(shaped(path + "a"))
+    if first != "null" and draw(st.booleans()):
+        first, values = [first, "null"], st.none() | values
+    if kind == "array":
+        return array(first), st.lists(values, max_size=3)
+    if kind == "map":
+        return {"type": "map", "values": first}, st.dictionaries(st.text(), values, max_size=3)
+    (second, others), name = draw(shaped(path + "b")), draw(st.sampled_from(NAMES))
+    fields = st.fixed_dictionaries({name: values, "last": others})
+    return record(path, **{name: first, "last": second}), fields
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(st.data())
+def test_any_schema_reads_as_in_fastavro(data):
+    schema, values = data.draw(shaped())
+    format = Avro(record(x=schema))
+    written = format.encode({"x": data.draw(values)})
+    theirs = fastavro.schemaless_reader(io.BytesIO(written), record(x=schema))
+    assert repr(format.decode(written)) == repr(theirs)

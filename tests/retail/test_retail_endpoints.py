@@ -68,7 +68,9 @@ def test_customers_come_with_exact_wallets(api):
     large = Decimal("12345678901234567.10")
     for sale_id in 1, 2:
         Expense.objects.create(
-            **{"sale_id": sale_id, "customer_id": 0, "date": "2026-03-01T09:30Z"},
+            sale_id=sale_id,
+            customer_id=0,
+            date="2026-03-01T09:30Z",
             amount=Decimal("5.00"),
             cashback=large,
         )

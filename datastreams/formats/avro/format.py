@@ -66,22 +66,13 @@ class Avro[T = Any](BaseAvro[T]):
     ) -> None:
         super().__init__(schema, holds)
         self._writer = self.schema if written_with is None else _load(written_with)
-        self._read = self._reader_of(self._writer)
+        self.decode = self._reader_of(self._writer)
         self.encode = self._write if written_with is None else self._write_as_the_topic
-        self.decode = self._decode
-
-    def _decode(self, data: bytes) -> T:
-        try:
-            return self._read(data)
-        except ValueError as error:
-            if data[:3] == b"\0\0\0":
-                raise ValueError(f"{error}; with a schema id first, use ConfluentAvro") from None
-            raise
 
     def _write_as_the_topic(self, value: T) -> bytes:
         ours = self._write(value)
         theirs = self._writer.write(self._writer.reader_of(self.schema)(ours))
-        if self._write(self._read(theirs)) != ours:
+        if self._write(self.decode(theirs)) != ours:
             raise ValueError("the schema in written_with cannot hold all of this value")
         return theirs
 

@@ -58,7 +58,7 @@ class Registry:
             raise Unavailable("The schema registry answered without a schema.")
         if (found.schema_type or "AVRO") != "AVRO":
             raise ValueError(f"schema {number} is {found.schema_type}, not Avro")
-        references = {each.name: each for each in found.references or ()}
+        references: dict[Any, Any] = {each.name: each for each in found.references or ()}
 
         def find(name: str) -> Any:
             if name not in references:
@@ -67,7 +67,7 @@ class Registry:
             get = functools.partial(self._client.get_version, where.subject, where.version)
             other = self._ask(get, {}).schema
             references.update((each.name, each) for each in other.references or ())
-            return json.loads(other.schema_str)
+            return json.loads(other.schema_str or "")
 
         return Schema(json.loads(found.schema_str), find)
 
@@ -83,4 +83,5 @@ class Registry:
             return self._ask(lambda: self._client.register_schema(subject, given), known)
         missing = Blocked(f"The schema is not registered under {subject}: register it there.")
         known = dict.fromkeys((_NO_SUBJECT, _NO_SCHEMA), missing)
-        return int(self._ask(lambda: self._client.lookup_schema(subject, given).schema_id, known))
+        found: Any = self._ask(lambda: self._client.lookup_schema(subject, given), known)
+        return int(found.schema_id)

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from datastreams.errors import DefinitionError, needs_extra
-from datastreams.formats.avro.bounds import checker
 
 with needs_extra("avro"):
     import fastavro
     from fastavro.repository import AbstractSchemaRepository
     from fastavro.schema import load_schema
+
+    from datastreams.formats.avro.reading import reader
 
 
 class _Repository(AbstractSchemaRepository):
@@ -37,7 +38,7 @@ class Schema:
         self.named: dict[str, Any] = {}
         self.parsed: Any = fastavro.parse_schema(whole, self.named)
         self.name: str = whole.get("name", "") if isinstance(whole, dict) else ""
-        self._check = checker(self.parsed, self.named)
+        self.read = reader(self.parsed, self.named)
         self._logical_fields = {
             (name, field["name"], str(field["type"]))
             for name, record in self.named.items()
@@ -63,15 +64,11 @@ class Schema:
         )
         return buffer.getvalue()
 
-    def read(self, data: bytes) -> Any:
-        self._check(data)
-        return fastavro.schemaless_reader(BytesIO(data), self.parsed)
-
     def reader_of(self, writer: Schema) -> Callable[[bytes], Any]:
         """Return the function that reads what `writer` wrote as a value of this schema."""
 
         def resolve(data: bytes) -> Any:
-            writer._check(data)
+            writer.read(data)  # so that fastavro sees only what is sound
             return fastavro.schemaless_reader(BytesIO(data), writer.parsed, self.parsed)
 
         if writer.text == self.text:
