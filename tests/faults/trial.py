@@ -48,6 +48,7 @@ class Trial:
         """
         quiet, over = threading.Event(), threading.Event()
         eventually(self._shared_out, timeout=patience + 60)
+        connection.close()  # it would not outlive the faults
         with ThreadPoolExecutor(64) as pool:
             operator = pool.submit(self._operate, over)
             loads = [pool.submit(each.keep_sending, quiet) for each in self.workloads]

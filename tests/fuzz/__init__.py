@@ -1,0 +1,1 @@
+"""Any bytes give a value, a dead letter or a client error."""
