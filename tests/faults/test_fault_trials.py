@@ -21,7 +21,7 @@ def trial(arguments):
 
 
 def test_the_promises_hold_under_faults():
-    output = trial(f"--seed 1 --faults 6 --rate 200 --patience 240 --kinds {KINDS}")
+    output = trial(f"--seed 1 --faults 7 --rate 200 --patience 240 --kinds {KINDS}")
     assert "Seed 1: no violation." in output
     for kind in KINDS.split():
         assert f"{kind} is over" in output

@@ -35,7 +35,6 @@ def json_values(size):
         "a long number": b"9" * size,
         "a long text": b'"' + b"9" * size + b'"',
         "a vast exponent": b'"1E999999999"',
-        "a vast interval": b'"P0Y0M0DT0H0M1E999990S"',
     }
 
 
@@ -104,6 +103,8 @@ def feed_all():
 
     def post():
         response = client.generic("POST", path, data, content_type)
+        if response.status_code == 200:
+            return "taken"
         return "refused" if is_client_error(response) else f"answered {response.status_code}"
 
     for subject, (format, good) in FORMATS.items():  # noqa: B007
@@ -112,6 +113,9 @@ def feed_all():
     for path, (content_type, good) in POSTS.items():  # noqa: B007
         for name, data in bodies(good):  # noqa: B007
             attempt(path, name, post)
+    format, good = FORMATS["Debezium"]
+    data = good.replace(b"1.5S", b"1E999990S")
+    attempt("Debezium", "a vast interval", decode)
 
 
 if __name__ == "__main__":
