@@ -91,6 +91,11 @@ def show(rows: dict[str, Benchmark], results: report.Results) -> None:
         console.print(Markdown(report.markdown(table)))
 
 
+def interrupt(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one would cut the clean-up short
+    raise KeyboardInterrupt
+
+
 def main() -> int:
     rows = discover()
     options = parse(rows)
@@ -103,7 +108,7 @@ def main() -> int:
     for package in ("datastreams", "sourcesink"):
         compileall.compile_dir(ROOT / package, quiet=1)
     gc.disable()  # with millions of records in lists, a pass would take a core from the run
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, interrupt)
     results: report.Results = {}
     failed = False
     services = Services(**STACK)

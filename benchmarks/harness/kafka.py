@@ -56,10 +56,10 @@ def create(name: str, count: int = PARTITIONS, config: Mapping[str, str] = {}) -
 
 def _has_leaders(name: str, count: int) -> bool:
     try:
-        ends({name: count})
+        # Listing the topics also renews the client's idea of their leaders.
+        return name in partitions(name) and ends({name: count}) >= 0
     except KafkaException:
         return False
-    return True
 
 
 def delete(prefix: str) -> None:
