@@ -56,3 +56,16 @@ def test_a_kill_inside_a_copy_and_a_frozen_owner_lose_nothing(deploy):
     eventually(lambda: "capture/default is standby" in second.log())
     assert at_version_3()
     assert "xxxx" not in first.log() + second.log()
+
+
+def test_it_waits_out_a_kafka_outage(deploy, own_kafka):
+    deployment = deploy("tests.capture.notes.settings", KAFKA_BOOTSTRAP_SERVERS=own_kafka.address)
+    deployment.sql("CREATE TABLE note (id int PRIMARY KEY)")
+    process = deployment.start("run")
+    eventually(lambda: "capture/default is running" in process.log())
+    own_kafka.stop()
+    deployment.sql("INSERT INTO note VALUES (1)")
+    eventually(lambda: "capture/default is waiting" in process.log())
+    own_kafka.start()
+    handled = "SELECT handled, state FROM datastreams_heartbeat WHERE worker = 'capture/default'"
+    eventually(lambda: deployment.sql(handled) == [(1, "running")], timeout=120)

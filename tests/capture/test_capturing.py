@@ -12,6 +12,7 @@ from django.contrib.contenttypes.models import ContentType
 from django.db import connection
 
 from datastreams import capture, pipeline
+from datastreams.formats.debezium import Change, Origin
 from datastreams.kafka import clients, cluster
 from datastreams.records import ID_HEADER
 from datastreams.sinks import ModelSink
@@ -315,3 +316,12 @@ def test_an_interrupted_backfill_starts_over_and_misses_no_delete(sql, name, set
     repeats = [dict(m.headers())[ID_HEADER] for m in kafka.read(name) if m.key() == b'{"id":2}']
     assert len(repeats) == 2
     assert repeats[0] == repeats[1]
+
+
+def test_a_backfill_deletes_no_rows_that_another_writer_sent(sql, name):
+    topic = items(sql, name)
+    theirs = Change(None, Item(1, "theirs", None, None), "c", Origin(name="connect", lsn=1))
+    kafka.produce(name, [(topic.key.encode(1), topic.value.encode(theirs))])
+    with capturing(topic) as source:
+        in_state(source, State.RUNNING)
+    assert latest(topic) == {1: theirs.after}

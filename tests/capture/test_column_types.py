@@ -152,3 +152,17 @@ def test_infinite_times_are_the_earliest_and_latest(sql, name):
     for key, end in enumerate([dt.datetime.max, dt.datetime.min] * 2, 1):  # noqa: DTZ901
         expected = Times(key, end.date(), end, end.replace(tzinfo=dt.UTC), [end.date()])
         assert found[key].after == expected
+
+
+def test_other_types_are_text(sql, name):
+    values = {"int4multirange": "{[1,3)}", "int4range": "[1,3)", "inet": "::1", "tsquery": "'a'"}
+    sql.execute(
+        f"CREATE TABLE {name} (id serial PRIMARY KEY, {', '.join(f'{t} {t}' for t in values)})"
+    )
+    insert = f"INSERT INTO {name} VALUES (DEFAULT, %s, %s, %s, %s)"
+    topic = capture(name, topic=name, all_columns=True)
+    sql.execute(insert, [*values.values()])
+    with capturing(topic):
+        sql.execute(insert, [*values.values()])
+        found = {key: change.after for key, change in changes(topic, 2)}
+    assert found == {key: {"id": key} | values for key in (1, 2)}

@@ -56,13 +56,13 @@ def keep_values(task: Any, streaming: bool) -> None:
 
 
 def columns(record: Any) -> dict[str, str | None]:
-    """Return the columns of a change, with the type of each that comes as text."""
-    fields = record.valueSchema().field("after").schema().fields()
-    names = {str(field.name()): str(field.schema().name()) for field in fields}
-    return {
-        column: name.removeprefix(_AS_TEXT) if name.startswith(_AS_TEXT) else None
-        for column, name in names.items()
-    }
+    """Return a change's columns, each with its type if it comes as text, or "bytes", or None."""
+    found: dict[str, str | None] = {}
+    for field in record.valueSchema().field("after").schema().fields():
+        name = str(field.schema().name() or field.schema().type().getName())
+        wanted = name == "bytes" or name.startswith(_AS_TEXT)
+        found[str(field.name())] = name.removeprefix(_AS_TEXT) if wanted else None
+    return found
 
 
 class Pace:

@@ -18,7 +18,9 @@ from datastreams.sources.capture.tracked import Tracked
 from datastreams.sources.capture.writer import Writer
 
 #: Seconds for which a Kafka transaction stays open while changes keep coming.
-GATHER = 0.05
+GATHER = 0.25
+#: So many changes at once are a backlog, for which fewer, larger batches are worth a short wait.
+BURST = 64
 
 
 class Relay:
@@ -47,10 +49,10 @@ class Relay:
         while batch:
             events += self._produce(batch)
             size += sum(map(len, batch.lines))
-            more = (
-                size < BUFFER_BYTES and time.monotonic() < deadline and self._engine.pace.waiting()
-            )
-            batch = self._engine.next() if more else None
+            if self.sent.total() - before >= BURST and self._engine.pace.waiting() < 4 * BURST:
+                time.sleep(0.005)
+            more = size < BUFFER_BYTES and time.monotonic() < deadline
+            batch = self._engine.next() if more and self._engine.pace.waiting() else None
         busy = self.sent.total() > before
         self._engine.pace.follow(busy=busy)
         if busy:

@@ -42,7 +42,12 @@ class Shape:
             for name, now in needs.altered(tracked.topic, tracked.table).items()
             if now is not None or name not in present
         }
-        self._texts = {name: texts.reader(kind) for name, kind in columns.items() if kind}
+        types = {name: column.type for name, column in tracked.table.columns.items()}
+        self._texts = {
+            name: texts.reader(kind)
+            for name, kind in columns.items()
+            if kind and (kind != "bytes" or texts.is_unknown(types.get(name, "bytea")))
+        }
         self._key_names = tracked.memory.key
         now = [next((n for n in tracked.names(old) if n in present), "") for old in self._key_names]
         if not all(now):

@@ -14,6 +14,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from datastreams.kafka import clients, cluster
 from datastreams.records import ID_HEADER
 from datastreams.sources.capture.options import BUFFER_BYTES
+from datastreams.sources.capture.topic import NAME
 from datastreams.sources.capture.tracked import Tracked
 from datastreams.sources.capture.writer import Writer
 
@@ -57,7 +58,9 @@ class Sweep:
                 rows.execute("CREATE TABLE gone (key BLOB PRIMARY KEY, change BLOB)")
                 for message in self._read():
                     change = _held(message)
-                    if change and gone(message, change.source.lsn or 0):
+                    # Rows from another writer, such as Kafka Connect, are not this table's.
+                    ours = change and change.source.name.startswith(NAME)
+                    if change and ours and gone(message, change.source.lsn or 0):
                         rows.execute(
                             "REPLACE INTO gone VALUES (?, ?)", (message.key(), message.value())
                         )
@@ -102,6 +105,7 @@ class Sweep:
 
 
 class _Source(msgspec.Struct):
+    name: str = ""
     lsn: int | None = None
 
 

@@ -33,6 +33,7 @@ class Tenure:
         self._next_tick = 0.0
 
     def take_lock(self) -> None:
+        self.measure()  # the retained WAL matters most while Kafka is down
         topics = [topic.name for topic in self.source.captured]
         for topic in self.source.captured:
             topic.ensure()

@@ -1,5 +1,6 @@
 """Reads the columns that Debezium passes on as PostgreSQL's text, into its usual JSON."""
 
+import base64
 from collections.abc import Callable
 from typing import Any
 
@@ -20,7 +21,14 @@ def _loader(oid: int) -> Callable[[bytes], Any]:
     return Transformer().get_loader(oid, psycopg.pq.Format.TEXT).load
 
 
+def is_unknown(column_type: str) -> bool:
+    """Say whether bytes from such a column are text: Debezium's way with a type it doesn't know."""
+    return column_type not in ("bytea", "bit", "varbit")
+
+
 def reader(column_type: str) -> Callable[[str], Any]:
+    if column_type == "bytes":
+        return _from_base64
     if column_type.startswith("_"):
         return _array(reader(column_type[1:]))
     if column_type not in _PARSED:
@@ -34,6 +42,13 @@ def reader(column_type: str) -> Callable[[str], Any]:
             return text  # infinity, or a time that Python has no type for
 
     return read
+
+
+def _from_base64(text: str) -> str:
+    try:
+        return base64.b64decode(text).decode()
+    except UnicodeDecodeError:  # the column was bytea when this was written
+        return text
 
 
 def _array(item: Callable[[str], Any]) -> Callable[[str], Any]:

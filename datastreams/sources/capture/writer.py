@@ -13,7 +13,9 @@ from datastreams.kafka.cluster import asking_kafka
 
 _OPTIONS = {
     "transaction.timeout.ms": 60_000,
+    # Nothing waits at a trickle, and in a backlog batches fill while a request is under way.
     "linger.ms": 0,
+    "max.in.flight.requests.per.connection": 1,
     "retry.backoff.ms": 5,
     # Never reached: what comes between two commits is bounded.
     "queue.buffering.max.kbytes": 2**20,
