@@ -137,6 +137,7 @@ REST_FRAMEWORK = {
 
 SPECTACULAR_SETTINGS = {
     "TITLE": "SourceSink",
+    "VERSION": "1",
     "DESCRIPTION": "The JSON endpoints of the Datastreams examples.",
     "SERVE_INCLUDE_SCHEMA": False,
     "SWAGGER_UI_DIST": "SIDECAR",

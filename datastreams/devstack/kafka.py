@@ -38,7 +38,7 @@ LIGHT = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 class Kafka:
     """Keeps its data in `directory`. `start` returns at once; `wait` blocks until it is ready.
 
-    `settings` holds the broker's properties, and may be changed before `start`.
+    The broker's properties, `settings`, and `cluster_id` may be changed before the first `start`.
     """
 
     def __init__(
@@ -55,6 +55,7 @@ class Kafka:
             "controller.quorum.voters": f"1@{controller}",
             **settings,
         }
+        self.cluster_id = base64.urlsafe_b64encode(uuid.uuid7().bytes).decode().rstrip("=")
         self._java_options = java_options
 
     def start(self) -> None:
@@ -72,9 +73,8 @@ class Kafka:
         (self.directory / "server.properties").write_text("".join(lines))
         if not (self.directory / "data/meta.properties").exists():
             shutil.rmtree(self.directory / "data", ignore_errors=True)
-            cluster = base64.urlsafe_b64encode(uuid.uuid7().bytes).decode().rstrip("=")
-            tool = ["kafka.tools.StorageTool", "format", "-t", cluster, "-c", "server.properties"]
-            self.daemon.prepare([*java, *tool], cwd=self.directory)
+            tool = ["kafka.tools.StorageTool", "format", "-c", "server.properties"]
+            self.daemon.prepare([*java, *tool, "-t", self.cluster_id], cwd=self.directory)
         self.daemon.start([*java, "kafka.Kafka", "server.properties"], cwd=self.directory)
 
     def wait(self) -> None:

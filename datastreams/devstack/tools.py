@@ -80,8 +80,9 @@ def _ask(pattern: str, *command: str | Path) -> re.Match[str] | None:
 def java_home() -> Path:
     """Return the Java for Kafka. As `JAVA_HOME`, it is also the one that capture embeds."""
     facts = r"java\.home = ([^\n]+).*java\.specification\.version = (\d+)"
-    named = [Path(home, "bin/java") for home in [os.environ.get("JAVA_HOME")] if home]
-    for java in (*named, "java", *sorted(Path("/usr").glob(JAVA_PROGRAMS), reverse=True)):
+    chosen = [f"{home}/bin/java" for home in [os.environ.get("JAVA_HOME")] if home]
+    others = sorted(map(str, Path("/usr").glob(JAVA_PROGRAMS)), reverse=True)
+    for java in (*chosen, "java", *others):
         found = _ask(facts, java, "-XshowSettings:properties", "-version")
         if found and int(found[2]) >= JAVA_VERSION:
             return Path(found[1])

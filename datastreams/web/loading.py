@@ -1,5 +1,6 @@
 """Loads the project in gunicorn's worker: after the fork, which no thread or JVM would survive."""
 
+import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from wsgiref.types import WSGIApplication
@@ -35,6 +36,8 @@ class Loader:
         require_database()
         if self.site:
             require_secret_key()
+            # A request waits this long for a busy stage each time it needs the interpreter back.
+            sys.setswitchinterval(0.001)
         django.setup(set_prefix=False)
         from datastreams.hosting import host
         from datastreams.web.wsgi import Application
