@@ -6,6 +6,7 @@ Rows are deleted afterwards: a crash between the two repeats a batch, in order a
 """
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ import msgspec
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.utils import CursorWrapper
 
+from datastreams import publishing
 from datastreams.conf import conf
 from datastreams.kafka.batches import BatchSender, Refused
 from datastreams.kafka.sending import Outgoing
@@ -22,8 +24,8 @@ from datastreams.workers import State, Worker
 
 BATCH_ROWS = 5000
 BATCH_BYTES = 4 * 2**20
-#: Polling costs little, whereas NOTIFY would make the application's commits wait for each other.
-BUSY_POLL, IDLE_POLL = 0.002, 0.1
+#: Other processes' commits are found by polling: NOTIFY would make them wait for each other.
+BUSY_POLL, IDLE_POLL = 0.005, 0.5
 
 _NEXT = """
     SELECT id, topic, key, value, headers FROM (
@@ -98,17 +100,18 @@ class Relay(Worker):
         return [] if self._cursor.description is None else self._cursor.fetchall()
 
     def _relay(self, stop: threading.Event) -> None:
-        pause = BUSY_POLL
+        worked, committed = -math.inf, publishing.committed[self._alias]
         while not stop.is_set():
+            committed.clear()
             began = time.monotonic()
             if not self._query("SELECT FROM datastreams_outbox LIMIT 1"):
                 self.report(State.RUNNING)
             elif self._turn(stop):
-                pause = BUSY_POLL
+                worked = time.monotonic()
                 continue
             # Looking past many held records takes time, so then it is done less often.
-            stop.wait(max(pause, min(1, 5 * (time.monotonic() - began))))
-            pause = min(IDLE_POLL, pause * 1.5)
+            pause = max(BUSY_POLL, (began - worked) / 20, 5 * (time.monotonic() - began))
+            committed.wait(min(IDLE_POLL, pause))
 
     def _turn(self, stop: threading.Event) -> bool:
         """Send one batch, and try one refused record again. Return False if there was neither."""

@@ -2,8 +2,10 @@
 
 import hashlib
 import logging
+import threading
 import time
 import uuid
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -23,6 +25,9 @@ UNUSED_FOR = 0.05
 DOWN_FOR = 30
 
 logger = logging.getLogger("datastreams")
+
+#: For each database: set when this process has committed a record, to wake its relay.
+committed: defaultdict[str, threading.Event] = defaultdict(threading.Event)
 
 _created: set[Topic[Any, Any]] = set()
 #: Each database and topic for which this process has used the outbox.
@@ -79,12 +84,15 @@ def _store(alias: str, record: Outgoing) -> None:
         if not (isinstance(name, str) and isinstance(value, bytes | str | None)):
             raise TypeError(f"The header {name!r} needs text as its name and bytes as its value.")
     _stored.add((alias, record.topic))
-    with connections[alias].cursor() as cursor:
+    database = connections[alias]
+    with database.cursor() as cursor:
         cursor.execute(
             "INSERT INTO datastreams_outbox (topic, key, value, headers, key_hash)"
             " VALUES (%s, %s, %s, %s, %s)",
             [*record[:3], msgspec.msgpack.encode(headers), _key_hash(record)],
         )
+    if database.in_atomic_block:
+        database.on_commit(committed[alias].set)
 
 
 def _outbox_ahead_of(record: Outgoing) -> str | None:

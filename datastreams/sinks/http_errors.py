@@ -42,11 +42,13 @@ def error_for(status: int, who: str, *, body: bytes = b"", retry_after: float = 
     words = body[:2000].decode(errors="replace").strip()
     if kind is Unavailable:
         return Unavailable(message, retry_after=retry_after)
-    if kind is not Doubtful:
-        return kind(f"{message} {words}".strip())
-    doubt = Doubtful(message)
-    doubt.add_note(words)
-    return doubt
+    if kind is Doubtful:
+        error: Exception = Doubtful(message)
+        error.add_note(words)
+    else:
+        error = kind(f"{message} {words}".strip())
+    error.summary = f"HTTP {status}"  # type: ignore[attr-defined]
+    return error
 
 
 def broken_call(code: int, who: str, *, sent: bool) -> Exception:

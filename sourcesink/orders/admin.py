@@ -19,7 +19,7 @@ def _column(arrival: Arrival, name: str) -> Any:
 
 @admin.register(Arrival)
 class ArrivalAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
-    list_display = ["at", "operation", "product", "quantity", "state", "idempotency_key"]
+    list_display = ["at", "operation", "product", "quantity", "state"]
     list_filter = ["operation"]
     fields = ["at", "operation", "idempotency_key", "request"]
     ordering = ["-id"]

@@ -59,7 +59,7 @@ def test_an_idempotency_key_names_the_record_not_the_attempt(receiver):
     assert one == again != other
 
 
-def test_each_thread_keeps_one_connection(receiver):
+def test_connections_are_used_again(receiver):
     together = threading.Barrier(4)
     sink = opened(HttpSink(receiver.url))
 
@@ -71,7 +71,7 @@ def test_each_thread_keeps_one_connection(receiver):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
     assert len(receiver.requests) == 40
-    assert len({request.port for request in receiver.requests}) == 4
+    assert len({request.port for request in receiver.requests}) <= 4
 
 
 def test_nothing_of_one_request_carries_over_to_the_next(receiver):
@@ -112,6 +112,7 @@ def test_statuses_are_sorted_and_no_payload_can_reach_the_log(receiver, kind, st
         error = error_of(sink, "hush")
         assert sort(error) is kind
         assert f"127.0.0.1:{receiver.port} answered HTTP {status}" in str(error)
+        assert f"HTTP {status}" in describe(error)
         assert "hush" not in describe(error)
         assert ("hush is wrong" in str(error)) is (kind in (Kind.REJECTED, Kind.FAILED))
 

@@ -92,6 +92,15 @@ def test_a_record_is_sent_if_and_only_if_its_transaction_commits(topic):
     assert cluster.describe(topic.name).partitions == 1
 
 
+def test_a_commit_wakes_this_processs_relay(topic):
+    committed = publishing.committed["default"]
+    committed.clear()
+    with transaction.atomic():
+        topic.publish("k", "v")
+        assert not committed.is_set()
+    assert committed.is_set()
+
+
 def test_a_transaction_by_hand_counts_too(topic):
     transaction.set_autocommit(False)
     try:
