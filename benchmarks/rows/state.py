@@ -33,13 +33,14 @@ def progress(run: Run) -> int:
 
 
 def check_sums(run: Run, process: Process, count: int, keys: int) -> None:
+    topic, sums = f"{run.prefix}sums", list[tuple[int, int]]()
+
     def read() -> int:
         """Read until the sums that the markers stood in for have come."""
         nonlocal sums
         sums = [(int((m.key() or b"")[9:]), int(m.value() or b"")) for m in kafka.read(topic)]
         return len(sums)
 
-    topic, sums = f"{run.prefix}sums", list[tuple[int, int]]()
     process.reach(read, count, every=0.5)
     totals, seen = [0] * keys, [0] * keys
     for key, total in sums:
@@ -92,9 +93,9 @@ SHAPES: dict[str, Callable[[Run], Figures]] = {
 benchmark(
     "untuned-state",
     "Running sums, other inputs",
-    size=300_000,
+    size=500_000,
     sides=SHAPES,
-    shares={"100 kB records": 0.02, "10 times the backlog": 10},
+    shares={"100 kB records": 0.01, "10 times the backlog": 10},
     targets=[
         at_least("rate", 0.001, of=USUAL, side="100 kB records"),
         *(at_least("rate", LEVEL, of=USUAL, side=side) for side in list(SHAPES)[2:]),
