@@ -12,11 +12,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import (  # type: ignore[attr-defined]
-    ConfigResource,
-    OffsetSpec,
-    ResourceType,
-)
+from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
 from datastreams.conf import conf
@@ -71,13 +67,22 @@ def describe(name: str, timeout: float = TIMEOUT) -> TopicInfo | None:
     return TopicInfo(str(found.topic_id), len(found.partitions))
 
 
+def _cluster_size() -> int:
+    """Brokers that are down count too, or a topic made meanwhile would stay short of copies."""
+    live = len(admin().describe_cluster(request_timeout=TIMEOUT).result().nodes)
+    if live >= conf().replicas:
+        return live
+    topics = admin().list_topics(timeout=TIMEOUT).topics.values()
+    placed = (part.replicas for topic in topics for part in topic.partitions.values())
+    return max(live, len({broker for replicas in placed for broker in replicas}))
+
+
 def ensure(name: str, partitions: int | None, config: Mapping[str, str]) -> TopicInfo:
     """Create the topic if it is missing. One that exists is never altered."""
     if found := describe(name):
         return found
     with asking_kafka():
-        brokers = len(admin().describe_cluster(request_timeout=TIMEOUT).result().nodes)
-        replicas = min(conf().replicas, brokers)
+        replicas = min(conf().replicas, _cluster_size())
         defaults = {
             "retention.ms": str(conf().retention_days * 86_400_000),
             "max.message.bytes": str(conf().max_record_bytes + OVERHEAD_BYTES),
@@ -91,16 +96,15 @@ def ensure(name: str, partitions: int | None, config: Mapping[str, str]) -> Topi
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
-    found = _await(name, exists=True)
-    assert found is not None
+    if not (found := settled(name, exists=True)):
+        raise Unavailable(f"Kafka has not finished creating the topic {name}.")
     return found
 
 
-def _await(name: str, *, exists: bool) -> TopicInfo | None:
+def settled(name: str, *, exists: bool) -> TopicInfo | None:
+    """As `describe`, but a broker that gives the unexpected answer gets a while to catch up."""
     deadline = time.monotonic() + TIMEOUT
-    while bool(found := describe(name)) != exists:
-        if time.monotonic() > deadline:
-            raise Unavailable(f"Kafka is not done with creating or deleting the topic {name}.")
+    while bool(found := describe(name)) != exists and time.monotonic() < deadline:
         time.sleep(0.02)
     return found
 
@@ -132,16 +136,21 @@ def offsets(
         spec = getattr(OffsetSpec, "earliest" if at == "earliest" else "latest")()
     level = IsolationLevel["READ_UNCOMMITTED" if at == "uncommitted" else "READ_COMMITTED"]
     wanted = {TopicPartition(name, number): spec for number in partitions}
-    deadline = time.monotonic() + timeout
-    with asking_kafka():
-        while True:
+    deadline, least = time.monotonic() + timeout, -1 if isinstance(at, int) else 0
+    while True:
+        with asking_kafka():
             try:
                 asked = admin().list_offsets(wanted, isolation_level=level, request_timeout=timeout)
-                return {place.partition: answer.result().offset for place, answer in asked.items()}
+                found = {place.partition: answer.result().offset for place, answer in asked.items()}
+                # For a partition with no leader, librdkafka may give -1001 and no error.
+                if len(found) == len(wanted) and min(found.values(), default=0) >= least:
+                    return found
             except KafkaException as error:
-                if error.args[0].code() not in _ELECTING or time.monotonic() > deadline:
+                if error.args[0].code() not in _ELECTING:
                     raise
-                time.sleep(0.02)
+        if time.monotonic() > deadline:
+            raise Unavailable(f"Kafka is unavailable: a partition of {name} has no leader.")
+        time.sleep(0.02)
 
 
 def delete(names: Collection[str]) -> None:
@@ -153,7 +162,8 @@ def delete(names: Collection[str]) -> None:
             if error and error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise error
     for name in names:
-        _await(name, exists=False)
+        if settled(name, exists=False):
+            raise Unavailable(f"Kafka has not finished deleting the topic {name}.")
 
 
 def delete_before(name: str, offsets: Mapping[int, int]) -> None:

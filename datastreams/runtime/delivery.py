@@ -11,10 +11,12 @@ from datastreams.runtime.assignment import LEASE_SECONDS, Assignment
 from datastreams.runtime.courier import Courier
 from datastreams.runtime.fuse import RecordMaker
 from datastreams.runtime.job import Job
+from datastreams.runtime.multiplexed import HttpCourier, MultiplexedPool
 from datastreams.runtime.parking import TAKE_ROWS
 from datastreams.runtime.partition import Partition, Replay
 from datastreams.runtime.pool import Pool, Stopped
 from datastreams.sinks.base import BatchSink, Sink
+from datastreams.sinks.http import HttpSink
 from datastreams.workers import State
 
 #: Memory holds only unfinished records, and stops taking more at either limit.
@@ -40,12 +42,15 @@ class Delivery(Assignment):
         pace = self.pace(all_partitions)
         batch_size = sink.batch_size if isinstance(sink, BatchSink) else 1
         batch_size = min(batch_size, max(1, int(pace.rate))) if pace else batch_size
+        # A subclass may have its own `send`, and a paced sink has no speed to gain.
+        plain = not threads or pace or type(sink) is not HttpSink
+        courier, pool = (Courier, Pool) if plain else (HttpCourier, MultiplexedPool)
 
         def make_courier(before_call: Callable[[int], None]) -> Courier:
             maker = RecordMaker(job, self.partitions)
-            return Courier(maker, sink, job.pipeline.retry, batch_size, before_call)
+            return courier(maker, sink, job.pipeline.retry, batch_size, before_call)
 
-        self.pool = Pool(job.pipeline.name, threads, make_courier, self.gate, pace, self._leased)
+        self.pool = pool(job.pipeline.name, threads, make_courier, self.gate, pace, self._leased)
         self._label = str(sink)
         #: Offsets that an earlier owner left unfinished, and that have not been read again.
         self._awaited = {each.number: set(each.unfinished) for each in partitions}

@@ -1,5 +1,7 @@
 """Makes a pipeline's changelogs, and stops a deploy that would orphan or misread its state."""
 
+from django.db import close_old_connections
+
 from datastreams.dsl.graph import StoreSpec
 from datastreams.dsl.pipelines import Pipeline
 from datastreams.errors import Blocked
@@ -12,6 +14,7 @@ from datastreams.state.codecs import misread
 def prepare_stores(pipeline: Pipeline) -> None:
     """Raises `Blocked`, and then has changed no store's record."""
     known = {row.name: row for row in StoreLayout.objects.filter(pipeline=pipeline.name)}
+    close_old_connections()  # Kafka may be slow, and other threads need the connection
     rebuild = f"To rebuild the state, run: streams reset {pipeline.name} --to earliest"
     orphans = [row for name, row in sorted(known.items()) if name not in pipeline.stores]
     for row in orphans:
@@ -42,10 +45,13 @@ def prepare_stores(pipeline: Pipeline) -> None:
                 "shape": spec.shape,
             }
             StoreLayout.objects.update_or_create(facts, pipeline=pipeline.name, name=spec.name)
+            close_old_connections()
 
 
 def _fault(spec: StoreSpec, topic: str, partitions: int, row: StoreLayout | None) -> str | None:
-    found = cluster.describe(spec.changelog)
+    found = (
+        cluster.settled(spec.changelog, exists=True) if row else cluster.describe(spec.changelog)
+    )
     if row and (found is None or found.id != row.changelog_id):
         return f"its changelog {row.changelog} was deleted"
     if row and row.input != topic:

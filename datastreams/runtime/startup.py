@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from confluent_kafka import Consumer
+from django.db import close_old_connections
 
 from datastreams.dsl.internal import InternalTopic
 from datastreams.errors import Blocked
@@ -61,13 +62,16 @@ def assemble(
 def start(job: Job, info: cluster.TopicInfo, consumer: Consumer, numbers: list[int]) -> Assignment:
     topic = job.stage.topic.name
     earliest = cluster.offsets(topic, numbers, "earliest")
+    partitions = job.ledger.claim(topic, info.id, earliest)
+    close_old_connections()  # Kafka may be slow, and other threads need the connection
     assignment = assemble(
         job,
-        job.ledger.claim(topic, info.id, earliest),
+        partitions,
         info.partitions,
         lambda: Transactions(consumer, job.group, topic, numbers),
         job.pipeline.threads,
     )
+    close_old_connections()
     try:
         latest = cluster.offsets(topic, numbers, "uncommitted")
         for number, partition in assignment.partitions.items():

@@ -34,7 +34,7 @@ class Transactions:
                 "transactional.id": f"{conf().prefix}{name}.{self._numbers[0]}",
                 "transaction.timeout.ms": int(TIMEOUT * 1000),
                 "delivery.report.only.error": True,
-                "linger.ms": 10,
+                "linger.ms": 100,  # the commit flushes
                 "retry.backoff.ms": 10,
             }
         )

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from datastreams import Reject, Topic, Unavailable, pipeline
@@ -142,3 +144,13 @@ def test_replicas_that_come_and_go_write_each_record_once(name, out):
         eventually(lambda: caught_up(topic))
     written = values(out)
     assert len(written) == len(set(written)) == 12_000
+
+
+def test_a_partition_with_no_leader_is_an_outage_and_not_an_offset(topic, monkeypatch):
+    def leaderless(wanted, **_):
+        answer = SimpleNamespace(result=lambda: SimpleNamespace(offset=-1001))
+        return dict.fromkeys(wanted, answer)
+
+    monkeypatch.setattr(cluster, "admin", lambda: SimpleNamespace(list_offsets=leaderless))
+    with pytest.raises(Unavailable, match="has no leader"):
+        cluster.offsets(topic.name, [0], "uncommitted", timeout=0.1)
