@@ -24,7 +24,10 @@ _DEBEZIUM_LATEST_DAY = -2_147_472_692  # negative, oddly; the earliest is the da
 DOCUMENTS = (types.DictType, types.StructType, types.TypedDictType, types.DataclassType)
 ARRAYS = (types.CollectionType, types.TupleType)
 _SPECIAL = {"NAN": "NaN", "POSITIVE_INFINITY": "Infinity", "NEGATIVE_INFINITY": "-Infinity"}
-_INTERVAL = re.compile(r"P(-?\d+)Y(-?\d+)M(-?\d+)DT(-?\d+)H(-?\d+)M([-.\dE]+)S")
+_INTERVAL = re.compile(
+    r"P(-?\d+)Y(-?\d+)M(-?\d+)DT(-?\d+)H(-?\d+)M"
+    r"(-?\d{1,20}(?:\.\d{1,20})?(?:E-?\d{1,2})?)S"  # bounded, since it is rounded to an integer
+)
 
 
 def is_json(info: types.Type) -> bool:
