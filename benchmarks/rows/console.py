@@ -74,18 +74,14 @@ def timed(fetch: Callable[[], requests.Response], expected: str, times: int = 5)
 
 def search(browser: requests.Session, url: str) -> Figures:
     """Follow a search for the oldest record's key to its end."""
-    query, seconds, found = "?key=oldest", [], 0
+    first = timed(partial(browser.get, f"{url}?key=oldest"), "Scanned")
+    query, found, began = "?key=oldest", 0, time.perf_counter()
     while query:
-        began = time.perf_counter()
         page = browser.get(url + query).text
-        seconds.append(time.perf_counter() - began)
         found += page.count("<code>oldest</code>")
         query = "".join(map(unescape, re.findall(r'rel="next" href="([^"]+)"', page)))
     check(found == 1, f"The search found {found} records.")
-    return {
-        "key search step, ms": statistics.median(seconds) * 1000,
-        "whole search, s": sum(seconds),
-    }
+    return {"key search, ms": first, "whole search, s": time.perf_counter() - began}
 
 
 def pages(run: Run) -> Figures:

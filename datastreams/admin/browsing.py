@@ -62,7 +62,9 @@ class BrowseForm(forms.Form):
         backward = self.cleaned_data["offset"] is None and not self.cleaned_data["time"]
         test = payloads.key_test(topic.key, key) if key else None
         chosen = self._chosen(topic.name, extent)
-        page = browse.page(topic.name, self._left(chosen), backward=backward, key_test=test)
+        budget = browse.SEARCH_BUDGET if key and self.cleaned_data["rest"] else browse.BUDGET
+        left = self._left(chosen)
+        page = browse.page(topic.name, left, backward=backward, key_test=test, budget=budget)
         total = sum(map(len, chosen.values()))
         rest = {number: (left.start, left.stop) for number, left in page.rest.items()}
         return {

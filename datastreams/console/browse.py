@@ -18,6 +18,8 @@ from datastreams.records import Raw
 PAGE = 25
 #: Seconds of reading for one page. A search that needs longer goes on with the next page.
 BUDGET = 0.15
+#: The same once it goes on in the background, where starting a reader would be most of the work.
+SEARCH_BUDGET = 1.5
 #: A list keeps no larger value, so that a page of the largest records fits in memory.
 PREVIEWED = 64 * 1024
 FETCH_BYTES = 256 * 1024
@@ -57,10 +59,11 @@ def page(
     stretches: Mapping[int, range],
     *,
     backward: bool,
-    key_test: Callable[[bytes], bool] | None = None,
+    key_test: Callable[[bytes], bool] | None,
+    budget: float,
 ) -> Page:
     """Return the newest or oldest records of the stretches. Raises `Unavailable`."""
-    deadline = time.monotonic() + BUDGET
+    deadline = time.monotonic() + budget
     rest = dict(stretches)
     found: dict[int, list[Found]] = {number: [] for number in rest}
     fresh: dict[int, deque[Found]] = {}

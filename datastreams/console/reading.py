@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import cast
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
@@ -40,19 +40,20 @@ def read(
     consumer.assign([TopicPartition(*place, stretches[place].start) for place in ends])
     heard = time.monotonic()
     while ends:
-        for message in consumer.consume(1000, 0.002):
-            place = cast(Place, (message.topic(), message.partition()))
+        messages: list[Any] = consumer.consume(1000, 0.002)
+        for message in messages:
+            place, offset = (message.topic(), message.partition()), message.offset()
             error = message.error()
             if error and error.code() != KafkaError._PARTITION_EOF:
                 raise KafkaException(error)
             if (end := ends.get(place)) is None:
                 continue
-            heard = time.monotonic()
-            raw = cast(Raw, message)
-            if error or raw.offset() >= end or take(place, raw) or raw.offset() == end - 1:
+            if error or offset >= end or take(place, message) or offset == end - 1:
                 del ends[place]
                 consumer.incremental_unassign([TopicPartition(*place)])
-        if time.monotonic() - heard > TIMEOUT:
+        if messages:
+            heard = time.monotonic()
+        elif time.monotonic() - heard > TIMEOUT:
             raise Unavailable("Kafka is unavailable: it did not send the records in time.")
 
 

@@ -6,13 +6,13 @@ from uuid import UUID
 
 import msgspec
 
-from datastreams import lookup
 from datastreams.console import payloads
 from datastreams.console.extents import TIMEOUT
 from datastreams.dsl.graph import StoreSpec
 from datastreams.dsl.pipelines import Pipeline
 from datastreams.errors import Reject
 from datastreams.formats.basic import type_name
+from datastreams.runtime.lookup import lookup
 from datastreams.state.keys import Windowed
 
 #: What a key is taken for if its type is not declared, as when it comes from a lambda.
