@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Literal, Unpack
+from typing import Any, Literal, Unpack
 
 import msgspec
 
@@ -11,6 +11,7 @@ from datastreams.records import Record
 from datastreams.sinks.base import BaseSink, BatchSink, Sink
 from datastreams.sinks.http_client import Client, Options
 from datastreams.sinks.http_request import Request, render_header, render_path
+from datastreams.sinks.http_wire import Exchange, complete
 from datastreams.sinks.setting import Configured
 
 #: Only the status matters, so a longer answer is not read to its end.
@@ -30,14 +31,15 @@ class _Caller(BaseSink):
     def open(self) -> None:
         self._client.open()
 
-    def _call(self, request: Request, idempotency_key: str) -> None:
+    def _call(self, request: Request, idempotency_key: str) -> Exchange[None]:
         headers = {"Idempotency-Key": idempotency_key}
         for name, value in request.headers.items():
             headers[name] = render_header(value)
         body = request.body
         if body is not None and not isinstance(body, bytes):
             body = self._encode(body)
-        response = self._client.request(request.method, render_path(request.path), body, headers)
+        path = render_path(request.path)
+        response = yield from self._client.exchange(request.method, path, body, headers)
         if response.ok or response.status in self._ok_statuses:
             return
         if request.method != "DELETE" or response.status not in (404, 410):
@@ -63,16 +65,18 @@ class HttpSink[K, V](_Caller, Sink[K, V]):
     ) -> None:
         super().__init__(url, ok_statuses, decimals, options)
         self._send = send or (lambda record: Request("POST", body=record.value))
-        self._delete = delete
+        self._delete: Callable[[Any], Any] = delete or super().delete
+
+    def exchange(self, record: Record[K, Any]) -> Exchange[None]:
+        """As `send` and `delete`, but the caller does the waiting."""
+        make = self._delete if record.value is None else self._send
+        return self._call(make(record), record.idempotency_key)
 
     def send(self, record: Record[K, V]) -> None:
-        self._call(self._send(record), record.idempotency_key)
+        complete(self.exchange(record))
 
     def delete(self, record: Record[K, None]) -> None:
-        if self._delete:
-            self._call(self._delete(record), record.idempotency_key)
-        else:
-            super().delete(record)
+        complete(self.exchange(record))
 
 
 class HttpBatchSink[K, V](_Caller, BatchSink[K, V]):
@@ -106,5 +110,6 @@ class HttpBatchSink[K, V](_Caller, BatchSink[K, V]):
 
     def send_batch(self, records: Sequence[Record[K, V | None]]) -> Mapping[int, Exception]:
         keys = "".join(record.idempotency_key for record in records).encode()
-        self._call(self._send(records), hashlib.blake2b(keys, digest_size=16).hexdigest())
+        key = hashlib.blake2b(keys, digest_size=16).hexdigest()
+        complete(self._call(self._send(records), key))
         return {}

@@ -1,7 +1,6 @@
-"""Calls one HTTP service from many threads, each with a connection of its own."""
+"""Calls one HTTP service from any number of threads, over connections that stay open."""
 
 import re
-import threading
 from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple, Unpack
@@ -15,6 +14,7 @@ from datastreams.errors import Reject
 from datastreams.sinks.http_auth import Auth, Basic
 from datastreams.sinks.http_errors import broken_call, error_for
 from datastreams.sinks.http_options import Options, curl_options, is_own_server, parse_url
+from datastreams.sinks.http_wire import Exchange, complete
 from datastreams.sinks.setting import Configured, required
 
 __all__ = ["Client", "Options", "Response"]
@@ -52,7 +52,7 @@ class Client:
         self._url = url
         self._max_bytes = max_bytes
         self.options = options
-        self._local = threading.local()
+        self._spare: list[pycurl.Curl] = []
 
     def open(self) -> None:
         """Raise `ImproperlyConfigured` for any mistake in the settings. Does not connect."""
@@ -106,20 +106,26 @@ class Client:
 
         Raises `Unavailable` or `Doubtful` if there is none.
         """
+        return complete(self.exchange(method, suffix, body, headers or {}))
+
+    def exchange(
+        self, method: str, suffix: str, body: bytes | None, headers: Mapping[str, str]
+    ) -> Exchange[Response]:
+        """As `request`, but the caller does the waiting."""
         url = self._join(suffix) if suffix else self.url
         lines = self._headers.copy()
         if body is None:
             lines["content-type"] = b"Content-Type:"
-        for name, value in (headers or {}).items():
+        for name, value in headers.items():
             lines[name.lower()] = _header_line(name, value)
         if not (auth := self._auth) or "authorization" in lines:
-            return self._perform(method, url, body, [*lines.values()])
+            return (yield from self._call(method, url, body, lines))
         used = auth.header()
         lines["authorization"] = _header_line("Authorization", used)
-        response = self._perform(method, url, body, [*lines.values()])
+        response = yield from self._call(method, url, body, lines)
         if response.status == 401 and auth.refused(used):
             lines["authorization"] = _header_line("Authorization", auth.header())
-            return self._perform(method, url, body, [*lines.values()])
+            return (yield from self._call(method, url, body, lines))
         return response
 
     def error(self, response: Response) -> Exception:
@@ -135,31 +141,30 @@ class Client:
         query = f"{base_query}&{query}" if base_query and query else base_query or query
         return f"{base}?{query}" if query else base
 
-    def _perform(self, method: str, url: str, body: bytes | None, lines: list[bytes]) -> Response:
+    def _call(
+        self, method: str, url: str, body: bytes | None, lines: dict[str, bytes]
+    ) -> Exchange[Response]:
         try:
-            curl: pycurl.Curl = self._local.curl
-        except AttributeError:
+            curl = self._spare.pop()
+        except IndexError:
             curl = pycurl.Curl()
             for option, value in self._curl_options.items():
                 curl.setopt(option, value)
-            self._local.curl = curl
         chunks: list[bytes] = []
         curl.setopt(pycurl.WRITEFUNCTION, chunks.append)
         curl.setopt(pycurl.URL, url.encode())
-        curl.setopt(pycurl.HTTPHEADER, lines)
+        curl.setopt(pycurl.HTTPHEADER, [*lines.values()])
         curl.setopt(pycurl.CUSTOMREQUEST, method)
         if body is None and method in ("GET", "DELETE"):
             curl.setopt(pycurl.HTTPGET, True)
         else:
             curl.setopt(pycurl.POSTFIELDS, body or b"")
-        try:
-            curl.perform()
-        except pycurl.error as error:
-            if (code := int(error.args[0])) != pycurl.E_FILESIZE_EXCEEDED:
-                sent = bool(curl.getinfo(pycurl.REQUEST_SIZE))
-                raise broken_call(code, str(self), sent=sent) from None
+        code = yield curl
+        if code and code != pycurl.E_FILESIZE_EXCEEDED:
+            raise broken_call(code, str(self), sent=bool(curl.getinfo(pycurl.REQUEST_SIZE)))
         status = curl.getinfo(pycurl.RESPONSE_CODE)
         retry_after = curl.getinfo(pycurl.RETRY_AFTER) if status >= 400 else 0
         response = Response(status, b"".join(chunks), retry_after)
         chunks.clear()  # The handle keeps the list until the next call.
+        self._spare.append(curl)
         return response
