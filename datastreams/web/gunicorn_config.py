@@ -39,6 +39,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             print(error, file=sys.stderr)
             sys.exit(Arbiter.WORKER_BOOT_ERROR)
         gc.freeze()
+        gc.set_threshold(50_000)  # a batch holds many objects, and frees them without any help
         gc.enable()
 
     def run(self) -> None:
