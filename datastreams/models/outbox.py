@@ -14,7 +14,7 @@ class NumberedAtCommit(models.BaseConstraint):
     lock that could block or deadlock the application.
     """
 
-    def create_sql(self, model: Any, schema_editor: Any) -> Any:  # type: ignore[override]
+    def create_sql(self, model: Any, schema_editor: Any) -> Any:
         # A scan that was planned while the table was empty would make large commits quadratic.
         return Statement(
             "CREATE OR REPLACE FUNCTION %(name)s() RETURNS trigger LANGUAGE plpgsql"
@@ -30,7 +30,7 @@ class NumberedAtCommit(models.BaseConstraint):
         schema_editor.deferred_sql.append(self.create_sql(model, schema_editor))
         return ""
 
-    def remove_sql(self, model: Any, schema_editor: Any) -> Any:  # type: ignore[override]
+    def remove_sql(self, model: Any, schema_editor: Any) -> Any:
         return Statement("DROP FUNCTION %(name)s CASCADE", name=self.name)
 
     def validate(self, *args: Any, **kwargs: Any) -> None:
