@@ -107,7 +107,7 @@ class ModelSink(DatabaseSink[Any, Any]):
     def _upsert(self, given: dict[Column, list[Any]]) -> None:
         for column, values in given.items():
             refuse_rounding(column, values)
-        if any(None in given.get(column, [None]) for column in self._key):
+        if any(value is None for column in self._key for value in given.get(column, [None])):
             raise ValueError(f"it needs its {', '.join(column.name for column in self._key)}.")
         # One statement cannot touch a row twice; the later value is the one to keep.
         keys = list(zip(*(given[column] for column in self._key), strict=True))

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from types import NoneType
 from typing import Any
 from uuid import UUID
 
+import msgspec
 from django.db import DEFAULT_DB_ALIAS, connections, models
 
 type Column = models.Field[Any, Any]
@@ -31,7 +33,7 @@ def refuse_rounding(column: Column, values: Sequence[Any]) -> None:
         places, wanted = column.decimal_places, f"at most {column.decimal_places} decimal places"
     else:
         return
-    for value in values:
+    for value in () if set(map(type, values)) == {int} else values:
         if isinstance(value, Decimal | float):
             _, digits, exponent = Decimal(str(value)).as_tuple()
             if (
@@ -86,11 +88,14 @@ def _upsert_arrays(
         f"ON CONFLICT ({', '.join(name[column] for column in key)}) "
         + (f"DO UPDATE SET {updates}" if changed else "DO NOTHING")
     )
-    arrays = [
-        values
-        if set(map(type, values)) == {_PLAIN.get(type(column))}
-        else [column.get_db_prep_save(value, database) for value in values]
-        for column, values in given.items()
-    ]
     with database.cursor() as cursor:
-        cursor.execute(statement, arrays)
+        cursor.execute(statement, [_array(column, values) for column, values in given.items()])
+
+
+def _array(column: Column, values: list[Any]) -> object:
+    if set(map(type, values)) <= {_PLAIN.get(type(column), NoneType), NoneType}:
+        # With no escapes in it, JSON is also PostgreSQL's array text, and far quicker to write.
+        text = msgspec.json.encode(values).decode()
+        return values if "\\" in text else f"{{{text[1:-1]}}}"
+    database = connections[DEFAULT_DB_ALIAS]
+    return [column.get_db_prep_save(value, database) for value in values]

@@ -24,7 +24,11 @@ class SixMoves(Loader):
         # spyne would stop every thread for a full garbage collection once a second.
         importlib.import_module("spyne.const").MIN_GC_INTERVAL = math.inf  # type: ignore[attr-defined]
         del sys.modules[module.__name__]
-        sys.modules[SIX]._importer.load_module(module.__name__)
+        importer = sys.modules[SIX]._importer
+        importer.load_module(module.__name__)
+        # It has no `find_spec`, so it would break tools that walk the finders, such as pytest.
+        if importer in sys.meta_path:
+            sys.meta_path.remove(importer)
 
 
 def install() -> None:

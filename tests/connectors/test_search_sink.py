@@ -1,3 +1,4 @@
+import contextlib
 import json
 from decimal import Decimal
 
@@ -129,8 +130,13 @@ def test_the_manuals_example(url, settings):
     page = run_page("search.md")
     page.articles.publish("1", page.Article("Growing ferns", "Keep them damp."))
     page.articles.publish("2", page.Article("Cacti", "Keep them dry."))
+
+    def titles():
+        with contextlib.suppress(Unavailable):  # a new index answers 503 until its shard is up
+            return [each.title for each in page.find("fern")]
+
     with running(page.article_search):
-        eventually(lambda: [each.title for each in page.find("fern")] == ["Growing ferns"])
+        eventually(lambda: titles() == ["Growing ferns"])
         page.articles.publish("1", None)
         eventually(lambda: page.find("fern") == [])
 

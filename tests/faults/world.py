@@ -5,9 +5,7 @@ import os
 import signal
 import subprocess
 import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor
-from unittest import mock
 
 from datastreams.devstack import Kafka
 from datastreams.devstack.daemons import HOST, free_port
@@ -43,6 +41,7 @@ def three_brokers(directory):
     )
     for broker in brokers:
         broker.settings["controller.quorum.voters"] = voters
+        broker.cluster_id = brokers[0].cluster_id
     return brokers
 
 
@@ -101,8 +100,7 @@ class World(contextlib.ExitStack):
         self.postgres = services._stack.postgres
         for broker in self.brokers:
             self.callback(broker.stop, patience=0)
-        with mock.patch("uuid.uuid7", return_value=uuid.uuid7()):
-            together(Kafka.start, self.brokers)
+        together(Kafka.start, self.brokers)
         services.start()
 
         self.disk = self.disk_outside = self.directory / "disk"

@@ -85,6 +85,15 @@ def test_values_arrive_as_they_were(name, make_model):
     assert [Row(*row) for row in table(model, *Row.__struct_fields__)] == [full, empty]
 
 
+def test_text_that_looks_like_array_syntax_stays_text(rows, make_model):
+    model = make_model(name=models.TextField(null=True), flag=models.BooleanField())
+    names = ["NULL", "null", None, "", " a, b ", "{c}", "it's 100 %s", "é😀"]
+    put(rows, *[(n, {"id": n, "name": name, "flag": n > 3}) for n, name in enumerate(names)])
+    with running(deliver(rows, ModelSink(model))):
+        eventually(lambda: caught_up(rows))
+    assert table(model, "name", "flag") == [(name, n > 3) for n, name in enumerate(names)]
+
+
 @pytest.mark.parametrize(
     ("row", "words"),
     [
