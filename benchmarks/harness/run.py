@@ -52,7 +52,7 @@ class Run(Deployment):
     def spawn(
         self, argv: Sequence[object], *, cwd: Path = ROOT, pipelines: str = "", **env: object
     ) -> Process:
-        """Start any program. `{port}` in an argument becomes the free port that `.url` names."""
+        """Start any program. `{port}` in an argument or variable becomes the port of `.url`."""
         if pipelines:
             env["DJANGO_SETTINGS_MODULE"] = "benchmarks.pipelines.settings"
             env["BENCHMARK_PIPELINES"] = pipelines
@@ -61,7 +61,7 @@ class Run(Deployment):
             [str(argument).replace("{port}", str(port)) for argument in argv],
             port,
             self.directory / f"{len(self.processes)}.log",
-            env=self.env | {name: str(value) for name, value in env.items()},
+            env=self.env | {name: str(v).replace("{port}", str(port)) for name, v in env.items()},
             cwd=cwd,
         )
         self.processes.append(process)

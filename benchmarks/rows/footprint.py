@@ -21,7 +21,7 @@ GET_COUNTRY = b"""<Envelope xmlns="http://schemas.xmlsoap.org/soap/envelope/"><B
 def ours(only: Sequence[str], run: Run, url: str) -> list[Process]:
     env: dict[str, Any] = {
         "REST_ENDPOINT_URL": url,
-        "SOAP_ENDPOINT_URL": url,
+        "SOAP_ENDPOINT_URL": "http://127.0.0.1:{port}/ws/orders",
         "FLIGHTS_DIR": run.dir,
     }
     return [streaming(run, run.start("serve", *only, OPEN_PATHS="/ws", **env))]

@@ -5,11 +5,13 @@ from datetime import datetime
 from decimal import Decimal
 
 import msgspec
+import psycopg
 import pytest
 from django.core import checks
 from django.db import connections
 
 from datastreams import capture
+from datastreams.devstack.postgres import USER, Postgres
 from datastreams.errors import DefinitionError
 from datastreams.sources.capture import operations
 from datastreams.sources.capture.source import CaptureSource
@@ -138,6 +140,24 @@ def test_check_names_what_is_wrong_with_a_table(legacy, setup, said):
     legacy.execute(setup)
     capture("t", database="legacy", topic="t", row=Row)
     assert said in streams("check")
+
+
+def test_check_names_what_the_server_lacks(legacy, tmp_path):
+    server = Postgres(tmp_path / "server", {"wal_level": "replica", "max_replication_slots": "0"})
+    server.start()
+    try:
+        server.wait()
+        login = {"NAME": "postgres", "USER": USER, "PASSWORD": server.password, "PORT": server.port}
+        connections.settings["legacy"].update(login)
+        with psycopg.connect(server.url(), autocommit=True) as administrator:
+            administrator.execute("CREATE TABLE t (id int PRIMARY KEY)")
+        capture("t", database="legacy", topic="t", all_columns=True)
+        printed = streams("check")
+    finally:
+        server.stop()
+    assert "wal_level is replica" in printed
+    assert "ALTER SYSTEM SET wal_level = logical;" in printed
+    assert "No replication slot is free" in printed
 
 
 def test_check_names_a_database_that_is_down(legacy):

@@ -170,6 +170,19 @@ def test_replicas_that_come_and_go_keep_order(name):
     assert seen == {str(key): list(range(100)) for key in range(50)}
 
 
+def test_replicas_divide_a_rate_as_they_divide_the_partitions(name):
+    declared = deliver(Topic(name, value=str), print, rate=60)
+
+    def share(supervisor):
+        assignment = stage(supervisor)._loop and stage(supervisor)._loop.assignment
+        return assignment and assignment.pool._pace.rate
+
+    with running(declared) as first:
+        eventually(lambda: share(first) == 60)
+        with running(declared) as second:
+            eventually(lambda: (share(first), share(second)) == (30, 30))
+
+
 def test_an_expired_position_is_reported_and_not_skipped(topic):
     sink = Script()
     send(topic, "A1")
