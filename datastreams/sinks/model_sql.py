@@ -92,7 +92,7 @@ def _upsert_arrays(
         cursor.execute(statement, [_array(column, values) for column, values in given.items()])
 
 
-def _array(column: Column, values: list[Any]) -> object:
+def _array(column: Column, values: list[Any]) -> str | list[Any]:
     if set(map(type, values)) <= {_PLAIN.get(type(column), NoneType), NoneType}:
         # With no escapes in it, JSON is also PostgreSQL's array text, and far quicker to write.
         text = msgspec.json.encode(values).decode()
