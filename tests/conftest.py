@@ -4,10 +4,13 @@ import uuid
 
 import django
 import pytest
+from django.conf import settings as django_settings
+from django.urls import clear_url_caches, set_urlconf
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from datastreams import registry
+from datastreams.conf import conf
 from tests.support.deployment import Deployment
 from tests.support.services import OwnKafka, Services
 
@@ -57,6 +60,18 @@ def _restore_registry():
     yield
     for declared, saved in zip(lists, before, strict=True):
         declared[:] = saved
+
+
+@pytest.fixture(autouse=True)
+def _restore_settings():
+    """The `settings` fixture, used inside `override_settings`, would put that override back."""
+    before = django_settings._wrapped
+    yield
+    if django_settings._wrapped is not before:
+        django_settings._wrapped = before
+        clear_url_caches()
+        set_urlconf(None)
+        conf.cache_clear()
 
 
 @pytest.fixture
